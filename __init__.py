@@ -1,16 +1,16 @@
 """An event-sourced backend for AI tutoring chats: a call counts only through its clean ack."""
 
-from .adapters.answers import GateResult, Imported, OpenCall, Step, TurnLease
-from .adapters.async_log import AsyncTurn, AsyncTutorLog
-from .adapters.log import TutorLog
+from .adapters.api.answers import GateResult, Imported, OpenCall, Step, TurnLease
+from .adapters.api.async_log import AsyncTurn, AsyncTutorLog
+from .adapters.api.log import TutorLog
+from .adapters.api.turn import Turn
 from .adapters.store.application import ChatApplication
 from .adapters.store.heal import HealReport
-from .adapters.turn import Turn
-from .adapters.tutor.calls import run_turn, run_turn_async
-from .adapters.tutor.deck import load_deck
-from .adapters.tutor.deck_tutor import DeckTutor
+from .adapters.tutor.deck.cards import load_deck
+from .adapters.tutor.deck.tutor import DeckTutor
 from .adapters.tutor.events import TurnEvent
 from .adapters.tutor.failures import Failure, TutorFailed
+from .adapters.tutor.run_turn import run_turn, run_turn_async
 from .adapters.tutor.settings import tutor_from_settings
 from .adapters.tutor.tutor import TurnLimits, Tutor
 from .domain import events

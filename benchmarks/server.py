@@ -32,7 +32,7 @@ def _serve(db, token, sender):
 
     from tutorlog.adapters.http.app import create_app
     from tutorlog.adapters.http.server import listen, run
-    from tutorlog.adapters.logs import configure_logs
+    from tutorlog.adapters.telemetry import configure_logs
 
     configure_logs(verbose=False)
     with listen("127.0.0.1", 0) as listener, TutorLog(db) as log:

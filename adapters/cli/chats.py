@@ -10,8 +10,8 @@ from pydantic_core import to_json
 from ...domain.errors import InvalidInput
 from ...domain.limits import MAX_PAGE_SIZE
 from ...projections.summary import ChatState
-from ..log import TutorLog
-from ..transcripts import TranscriptFormat
+from ..api.log import TutorLog
+from ..api.transcripts import TranscriptFormat
 from .options import DB, ChatId, Database, Json
 from .report import chat_lines, situation
 from .terminal import brief, counted, safe, say, say_json

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from ...domain.errors import InvalidInput
-from ..store import citus
 from ..store.application import DEFAULT_TIMEOUT
 from ..store.connect import connect, is_postgres
 from ..store.copy import copy_log
 from ..store.edit import now_ms
+from ..store.postgres import citus
 from .options import DB, Database
 from .terminal import counted, safe, say
 

@@ -11,11 +11,11 @@ import typer
 from ...domain.errors import ErasedChat, StoreError, TutorLogError, UnreadableLog
 from ...domain.records import Record, events_to_import
 from ...projections.replay import Replay, Report
-from ..answers import Imported
-from ..arguments import compiled
-from ..formats.files import Unreadable, files_under, read_file
-from ..formats.learners import read_learner_map, with_learner
-from ..log import TutorLog
+from ..api.answers import Imported
+from ..api.arguments import compiled
+from ..api.log import TutorLog
+from ..importing.files import Unreadable, files_under, read_file
+from ..importing.learners import read_learner_map, with_learner
 from ..store.edit import now_ms
 from .options import DB, Database, Json
 from .report import Totals, chat_lines

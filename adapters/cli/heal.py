@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from pydantic_core import to_json
 
-from ..log import TutorLog
+from ..api.log import TutorLog
 from ..store.heal import HealReport
 from .options import DB, Database, Json
 from .terminal import brief, complain, counted, progress_bar, safe, say, say_json

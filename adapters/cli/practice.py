@@ -9,7 +9,7 @@ import typer
 
 from ...domain.errors import InvalidInput
 from ...domain.inputs import Pick
-from ..log import TutorLog
+from ..api.log import TutorLog
 from .options import DB, Database
 
 

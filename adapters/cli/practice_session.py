@@ -10,11 +10,11 @@ import typer
 from ...domain.errors import InvalidInput, Refused
 from ...projections.learner_view import Message
 from ...projections.summary import ChatState
-from ..arguments import InputLike
-from ..log import TutorLog
-from ..tutor.calls import run_turn
+from ..api.arguments import InputLike
+from ..api.log import TutorLog
 from ..tutor.events import TurnEvent
 from ..tutor.failures import TutorFailed
+from ..tutor.run_turn import run_turn
 from ..tutor.tutor import Tutor
 from .plain_text import plain_text, settled
 from .terminal import complain, safe, say

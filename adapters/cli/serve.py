@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 import typer
 
-from ..log import TutorLog
-from ..logs import configure_logs, logger
+from ..api.log import TutorLog
 from ..store.connect import is_postgres
+from ..telemetry import configure_logs, logger
 from .files import report_on
 from .options import DB, Database
 from .terminal import safe, say

@@ -10,7 +10,7 @@ from ...domain.messages import is_call
 from ...domain.values import JsonObject, as_list, as_object, as_text, text_of
 from ...projections.hidden_text import CLOSES_THINKING, filtered, may_think_first
 from ...projections.transcript.thinking import REASONING_FIELDS, THINKING_TYPES
-from ..plain import plain
+from ..plain_json import plain
 
 
 def without(source: JsonObject, *keys: str) -> JsonObject:

@@ -5,7 +5,7 @@ from typing import Any
 from ...domain.errors import InvalidInput
 from ...domain.messages import is_call
 from ...domain.values import JsonObject, as_list, as_object
-from ..plain import plain
+from ..plain_json import plain
 from . import anthropic, openai
 from .recognition import Format, foreign_call_in, format_of_calls
 

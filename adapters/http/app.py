@@ -12,16 +12,16 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ...domain.errors import StoreError
-from ..async_log import AsyncTutorLog
-from ..log import TutorLog
-from ..logs import logger
+from ..api.async_log import AsyncTutorLog
+from ..api.log import TutorLog
+from ..telemetry import logger
 from ..tutor.hub import TurnHub
 from ..tutor.settings import tutor_from_settings
 from ..web import routes as page
 from . import feed_routes, learner_routes, loop_routes, observation, service_routes, turns
 from .context import Services
+from .errors import answer_errors_with_problems
 from .openapi import document_tokens_and_problems
-from .problems import answer_errors_with_problems
 from .states import StateReader
 from .tokens import Tokens
 

@@ -8,8 +8,8 @@ from fastapi import HTTPException, Request
 
 from ...domain.errors import InvalidInput, TooLarge
 from ...domain.limits import MIB
-from ..formats.json_files import read_document_in
-from ..plain import plain
+from ..importing.json_files import read_document_in
+from ..plain_json import plain
 
 # Parsing more than this would hold up every other request.
 _PARSED_IN_PLACE_BYTES = 100_000

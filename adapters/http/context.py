@@ -8,7 +8,7 @@ from fastapi import Depends, Header, Request
 from msgspec import json
 
 from ...projections.summary import ChatState
-from ..async_log import AsyncTutorLog
+from ..api.async_log import AsyncTutorLog
 from ..tutor.hub import TurnHub
 from .states import StateReader
 from .tokens import Holder, Tokens

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from ...domain.errors import TutorLogError, Unavailable
 from ...projections.log_entries import FeedPage
-from ..logs import logger
 from ..store.paging import MAX_POSITION
+from ..telemetry import logger
 from . import streams
 from .access import ServiceRoute
 from .context import Services, services_of

@@ -9,10 +9,10 @@ from ...domain.errors import InvalidInput
 from ...domain.inputs import Input, LeaseSeconds, Strict
 from ...domain.values import JsonObject
 from ...projections.summary import ChatState
-from ..answers import Step, TurnLease
-from ..commands import DEFAULT_LEASE_SECONDS
+from ..api.answers import Step, TurnLease
+from ..api.commands import DEFAULT_LEASE_SECONDS
+from ..api.transcripts import TranscriptFormat
 from ..formats.recognition import Format
-from ..transcripts import TranscriptFormat
 from .access import ServiceRoute
 from .context import Key, log_of
 

@@ -5,7 +5,7 @@ from functools import cache
 from fastapi import FastAPI
 
 from ...domain.values import JsonObject
-from .problems import MEDIA_TYPE, Problem
+from .errors import MEDIA_TYPE, Problem
 
 _ERRORS = {
     "400": "The body is not JSON.",

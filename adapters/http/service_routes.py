@@ -16,8 +16,8 @@ from ...projections.log_entries import LogEntry
 from ...projections.model import Page
 from ...projections.replay import Report
 from ...projections.summary import ChatState
-from ..answers import Imported
-from ..plain import checked
+from ..api.answers import Imported
+from ..plain_json import checked
 from .access import ServiceRoute
 from .bodies import parsed
 from .context import Key, log_of, services_of

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 
 from ...projections.summary import ChatState
-from ..async_log import AsyncTutorLog
+from ..api.async_log import AsyncTutorLog
 
 _MOST_AT_ONCE = 100
 _SECONDS_BEFORE_GOING_ON = 0.1

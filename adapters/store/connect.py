@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...domain.errors import StoreError
 from .database import Database
-from .sqlite import SQLite
+from .sqlite.database import SQLite
 
 _SCHEME = re.compile(r"([A-Za-z][\w+]+)://")
 
@@ -17,7 +17,7 @@ def is_postgres(target: str) -> bool:
 def connect(target: str, *, create: bool, timeout: float) -> Database:
     if is_postgres(target):
         # Imported late, because psycopg would slow the start of every SQLite command.
-        from .postgres import Postgres
+        from .postgres.database import Postgres
 
         return Postgres(target, create=create, timeout=timeout)
     if scheme := _SCHEME.match(target):

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from ...domain.chat import RULES_VERSION
 from ...domain.errors import NewerFormat, StoreError, Unavailable, UnknownChat, UnreadableLog
 from ...projections.model import ReadModel
-from ..logs import logger
+from ..telemetry import logger
 from .application import ChatApplication
 from .damage import unreadable
 from .database import Conflict, marks

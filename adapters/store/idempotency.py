@@ -8,7 +8,7 @@ from msgspec import json
 from pydantic import BaseModel
 
 from ...domain.errors import ErasedChat, InvalidInput, KeyReused
-from ..plain import mended
+from ..plain_json import mended
 from .database import Database
 from .rows import Answer, from_column, to_column
 

@@ -9,7 +9,7 @@ from uuid import UUID
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent, Subscription
 
 from ...domain.errors import Unavailable
-from ..logs import logger
+from ..telemetry import logger
 from .database import Database, Rows
 from .feed import Feed
 from .rows import to_column

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from ...domain.errors import StoreError, TutorLogError, Unavailable, UnknownChat
 from ...projections.summary import ChatState
-from ..arguments import InputLike
-from ..async_log import AsyncTurn, AsyncTutorLog
-from ..turn import Turn
+from ..api.arguments import InputLike
+from ..api.async_log import AsyncTurn, AsyncTutorLog
+from ..api.turn import Turn
 from .broadcast import Broadcast
 from .events import TurnEnded, TurnError, TurnEvent, TurnStarted, TurnStep
 from .failures import Failure, TutorFailed

@@ -16,9 +16,9 @@ from ...domain.errors import (
 )
 from ...domain.messages import is_call
 from ...domain.values import JsonObject, text_of
-from ..answers import Step
-from ..async_log import AsyncTurn, AsyncTutorLog
-from ..logs import logger
+from ..api.answers import Step
+from ..api.async_log import AsyncTurn, AsyncTutorLog
+from ..telemetry import logger
 from .events import TurnDelta, TurnEvent, TurnStep
 from .failures import Failure, TutorFailed
 from .tutor import Cue, Tutor

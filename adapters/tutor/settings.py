@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from ...domain.errors import InvalidInput
-from .deck import SHIPPED_DECK, load_deck
-from .deck_tutor import DeckTutor
+from .deck.cards import SHIPPED_DECK, load_deck
+from .deck.tutor import DeckTutor
 from .text_files import read_text
 from .tutor import TurnLimits, Tutor
 
@@ -27,7 +27,7 @@ def tutor_from_settings(
     if prompt is not None and not prompt.strip():
         raise InvalidInput(f"the prompt {settings.prompt} is empty")
     try:
-        from .model_tutor import ModelTutor
+        from .model.tutor import ModelTutor
     except ModuleNotFoundError:
         raise InvalidInput(
             "a model needs the extra tutorlog[models]: pip install '.[models]'"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ...domain.inputs import Pick
 from ...domain.values import JsonObject
-from ..async_log import AsyncTurn, AsyncTutorLog
-from ..commands import DEFAULT_LEASE_SECONDS
+from ..api.async_log import AsyncTurn, AsyncTutorLog
+from ..api.commands import DEFAULT_LEASE_SECONDS
 
 
 @dataclass(frozen=True, slots=True)

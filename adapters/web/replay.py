@@ -10,11 +10,11 @@ from fastapi import APIRouter, Request, Response
 
 from ...domain.errors import StoreError, TutorLogError
 from ...projections.timeline import Timeline, timeline_of
-from ..answers import Imported
-from ..formats.files import Unreadable, read_stream
+from ..api.answers import Imported
+from ..api.log import TutorLog
 from ..http.access import ServiceRoute
 from ..http.context import log_of
-from ..log import TutorLog
+from ..importing.files import Unreadable, read_stream
 from .frame import page
 from .rendering import html
 from .session import ServicePageRoute

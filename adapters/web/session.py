@@ -11,7 +11,7 @@ from fastapi.responses import RedirectResponse
 from ...domain.errors import InvalidInput, StoreError, UnknownChat, UnreadableLog
 from ..http.access import COOKIE, LearnerRoute
 from ..http.context import services_of
-from ..logs import logger
+from ..telemetry import logger
 from .rendering import HEADERS, html
 
 SERVICE_SESSION_SECONDS = 7 * 24 * 3600

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.chats import call, record, reply, text, user
 from tutorlog import InvalidInput, TutorLog
-from tutorlog.adapters.formats.files import Unreadable, read_file
+from tutorlog.adapters.importing.files import Unreadable, read_file
 from tutorlog.domain import limits
 
 from .stage import PROCESSES

@@ -7,7 +7,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from tutorlog import InvalidInput
-from tutorlog.adapters.formats.files import Unreadable, read_stream
+from tutorlog.adapters.importing.files import Unreadable, read_stream
 
 _numbers = count()
 

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-from tutorlog.adapters.store.citus import distribute
 from tutorlog.adapters.store.connect import connect
+from tutorlog.adapters.store.postgres.citus import distribute
 
 
 def binary(name):

@@ -1,0 +1,1 @@
+"""The Python API: `TutorLog`, `AsyncTutorLog` and `Turn`."""

@@ -1,0 +1,47 @@
+"""Checks on the arguments of the Python API."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+from pydantic import ConfigDict, StrictBool, TypeAdapter
+
+from ...domain.errors import InvalidInput
+from ...domain.inputs import ChatChanges, Input, LeaseSeconds, NewChat, Strict
+from ..plain_json import mended
+
+InputLike: TypeAlias = Input | Mapping[str, Any]
+
+
+class ResultArguments(Strict):
+    call_id: str
+    text: str | list[dict[str, Any]]
+    is_error: StrictBool
+    details: Any
+    position: int | None
+
+
+_LATER = ConfigDict(defer_build=True)
+
+INPUT: TypeAdapter[Input] = TypeAdapter(Input, config=_LATER)
+NEW_CHAT = TypeAdapter(NewChat)
+CHAT_CHANGES = TypeAdapter(ChatChanges)
+RESULT = TypeAdapter(ResultArguments)
+LEASE_SECONDS: TypeAdapter[float] = TypeAdapter(LeaseSeconds, config=_LATER)
+
+
+def text(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"invalid {name}: must be a text, not {type(value).__name__}")
+    return mended(value)
+
+
+def optional_text(value: object, name: str) -> str | None:
+    return None if value is None else text(value, name)
+
+
+def compiled(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:
+    try:
+        return None if pattern is None else re.compile(pattern)
+    except re.error as error:
+        raise InvalidInput(f"the error pattern is not a regular expression: {error}") from None

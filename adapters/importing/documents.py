@@ -1,0 +1,136 @@
+"""One parsed document, in whichever format, as a checked record."""
+
+import hashlib
+import re
+from typing import Any
+
+from pydantic_core import to_json
+
+from ...domain.calls import PROBLEM
+from ...domain.chat import PRACTICE, TEACH
+from ...domain.errors import Contradiction, InvalidInput, TooLarge
+from ...domain.limits import MAX_NAME_LENGTH, MAX_TITLE_LENGTH
+from ...domain.messages import is_call
+from ...domain.records import RECORD_VERSION, Record
+from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, text_of
+from ..formats import pi
+from ..formats.histories import Written, millis_of, read_history
+from ..formats.provider import without
+from ..formats.recognition import Format, UnknownFormat, format_of, what_stands_for_messages
+from ..plain_json import mended, plain, plain_items
+
+_DERIVED_TITLE_LENGTH = 80
+_RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt")
+
+
+def read_document(
+    document: Any,
+    *,
+    fallback_id: str | None = None,
+    learner: str | None = None,
+    error_pattern: re.Pattern[str] | None = None,
+) -> Record:
+    """A pi session comes as the list of its lines."""
+    listed = as_list(document)
+    is_session = bool(listed) and pi.is_header(listed[0])
+    if is_session:
+        fields, given = pi.read_session(listed)
+    else:
+        fields = without(as_object(document), "messages")
+        given = listed or as_object(document).get("messages")
+        if not isinstance(given, list):
+            raise UnknownFormat(what_stands_for_messages(as_object(document)))
+    messages = plain_items(as_list(given), "message")
+    for index, message in enumerate(messages):
+        if not isinstance(as_object(message).get("role"), str):
+            fault = f"message {index} is not an object with a role"
+            if as_object(message).get("type") in ("function_call", "reasoning"):
+                fault += ": it is an item of OpenAI's Responses API, which is not read"
+            raise InvalidInput(fault) if index else UnknownFormat(fault)
+    fields = plain(fields, "the record, besides its messages,")
+    written_in = "record" if is_session else format_of(fields, messages)
+    written = Written(written_in, messages, fields.get("system"))
+    is_history = written_in != "record"
+    if is_history:
+        fields, messages = _read_provider_history(written_in, fields, messages, error_pattern)
+    own_learner = checked_name(fields.get("learner"), "learner")
+    learner = learner_of(own_learner, learner)
+    chat_id = (
+        checked_name(fields.get("id"), "id") or fallback_id or _id_from_content(messages, learner)
+    )
+    if is_history or listed:
+        fields = {**_implied_fields(messages), **fields, "id": chat_id}
+    _check_version(fields.get("version"))
+    coverage: Any = fields.get("coverage", -1)
+    return Record(
+        id=chat_id,
+        kind=checked_name(fields.get("kind"), "kind") or TEACH,
+        title=as_text(fields.get("title"))[:MAX_TITLE_LENGTH],
+        learner=learner,
+        coverage=float(coverage) if type(coverage) in (int, float) and 0 <= coverage <= 1 else None,
+        fields=fields,
+        messages=messages,
+        written=written,
+        converted=is_history,
+    )
+
+
+def _read_provider_history(
+    written_in: Format,
+    fields: JsonObject,
+    history: list[JsonObject],
+    error_pattern: re.Pattern[str] | None,
+) -> tuple[JsonObject, list[JsonObject]]:
+    """The keys that a record has no place for are kept under `request`."""
+    named = {key: fields[key] for key in _RECORD_KEYS if fields.get(key) is not None}
+    for key in ("createdAt", "updatedAt"):
+        if not isinstance(named.get(key), str) and (millis := millis_of(named.get(key))):
+            named[key] = iso_of(millis)
+    others = without(fields, *_RECORD_KEYS)
+    system = others.pop("system", None) if written_in == "anthropic" else None
+    messages = read_history(written_in, history, system, error_pattern)
+    return {**named, "request": others} if others else named, messages
+
+
+def _implied_fields(messages: list[JsonObject]) -> JsonObject:
+    """The title and kind, for formats that have no place for them."""
+    said = (text_of(m.get("content")).split() for m in messages if m["role"] == "user")
+    title = " ".join(next(filter(None, said), list[str]()))[:_DERIVED_TITLE_LENGTH].rstrip()
+    poses = any(
+        is_call(block) and block.get("name") == PROBLEM
+        for message in messages
+        for block in as_list(message.get("content"))
+    )
+    return {"title": title, "kind": PRACTICE if poses else "agent"}
+
+
+def learner_of(own: str | None, given: str | None) -> str | None:
+    """A caller can add the learner that a record lacks, but not overrule the one that it names."""
+    if given is None:
+        return own
+    learner = checked_name(given, "learner")
+    if learner is None:
+        raise InvalidInput("invalid learner: must not be empty")
+    if own not in (None, learner):
+        raise Contradiction(f"the record names the learner {own!r}, not {learner!r}")
+    return learner
+
+
+def _id_from_content(messages: list[JsonObject], learner: str | None) -> str:
+    return "import-" + hashlib.sha256(to_json([learner, messages])).hexdigest()[:20]
+
+
+def _check_version(version: Any) -> None:
+    if version is not None and type(version) not in (int, float):
+        raise InvalidInput(f"the record's version, {version!r}, is not a number")
+    if version is not None and version > RECORD_VERSION:
+        raise InvalidInput(
+            f"record version {version} is newer than this release reads ({RECORD_VERSION})"
+        )
+
+
+def checked_name(value: Any, what: str) -> str | None:
+    name = mended(as_text(value))
+    if len(name) > MAX_NAME_LENGTH:
+        raise TooLarge(f"the {what} is longer than the limit of {MAX_NAME_LENGTH} characters")
+    return name or None

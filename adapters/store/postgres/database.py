@@ -1,0 +1,281 @@
+"""PostgreSQL, directly, behind PgBouncer or as a Citus coordinator.
+
+No lock or setting outlives its transaction, and statements are prepared only without a pooler.
+"""
+
+import os
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache, partial
+from typing import Any
+
+import psycopg
+from eventsourcing.persistence import StoredEvent
+from msgspec import json
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
+
+from ....domain.errors import StoreError, Unavailable
+from ..database import Conflict, Database, Execute, Load, Pinned, Row, Rows, Stream
+from ..rows import ATTEMPT_COLUMNS, Change
+from ..schema import DATA_TABLES, META_TABLE
+from .citus import shard_count
+from .schema import STEPS
+
+_Connection = psycopg.Connection[tuple[Any, ...]]
+
+_POOL_SIZE = 10
+_RUNS_BEFORE_PREPARING = 2
+_LONGEST_WAIT_FOR_A_CONNECTION = 5.0
+# An arbitrary number: "tutorlog" in ASCII.
+_LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
+_KEEP_WRITERS_OUT = f"LOCK {', '.join(DATA_TABLES)} IN EXCLUSIVE MODE"
+_WRITE = "SELECT tutorlog_write(?, ?, ?, ?, ?, ?, ?, ?, ?)"
+# Without these, libpq waits for many minutes on a server that has gone silent.
+_DEFAULTS = {
+    "application_name": "tutorlog",
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+_LOST_A_RACE = (errors.UniqueViolation, errors.SerializationFailure, errors.DeadlockDetected)
+
+
+class Postgres(Database):
+    def __init__(self, url: str, *, create: bool, timeout: float) -> None:
+        try:
+            given = conninfo_to_dict(url)
+        except psycopg.Error:
+            # libpq's message quotes the URL, password and all.
+            raise StoreError("the PostgreSQL URL is malformed") from None
+        port = f":{given['port']}" if "port" in given else ""
+        host = str(given.get("host", "")).rpartition("@")[2]
+        self.name = f"postgresql://{host}{port}/{given.get('dbname', '')}"
+        self._settings: dict[str, Any] = {
+            **_DEFAULTS,
+            **given,
+            "client_encoding": "UTF8",
+            "autocommit": True,
+            "prepare_threshold": None,
+            "cursor_factory": psycopg.RawCursor,
+        }
+        self._timeout = min(timeout, _LONGEST_WAIT_FOR_A_CONNECTION)
+        # By process id. A forked child leaves its parent's sockets alone and opens its own.
+        self._pools: dict[int, ConnectionPool[_Connection]] = {}
+        self._pinned = Pinned[_Connection]()
+        self._is_closed = False
+        try:
+            with psycopg.connect(**self._settings) as connection:
+                self._migrate(connection, create=create)
+        except psycopg.Error as error:
+            raise self._explained(error) from None
+
+    def query(self, sql: str, values: Sequence[Any] = ()) -> Rows:
+        try:
+            try:
+                return self._run(sql, values)
+            except psycopg.OperationalError as error:
+                if isinstance(error, PoolTimeout | PoolClosed) or self._pinned.connection:
+                    raise
+                # A restart breaks every pooled connection, and a read is safe to repeat.
+                self._pool().drain()
+                return self._run(sql, values)
+        except psycopg.Error as error:
+            raise self._explained(error) from error
+
+    @contextmanager
+    def exclusively(self) -> Generator[Execute]:
+        with self._connection() as connection, _locked(connection) as execute:
+            yield execute
+
+    @contextmanager
+    def holding(self, chat_key: str) -> Generator[None]:
+        with (
+            self._connection() as connection,
+            _transaction(connection),
+            self._pinned.to(connection),
+        ):
+            _execute(
+                connection, "SELECT FROM tutorlog_chats WHERE chat_id = ? FOR UPDATE", [chat_key]
+            )
+            yield
+
+    def write(self, events: Sequence[StoredEvent], change: Change) -> None:
+        attempts = [dict(zip(ATTEMPT_COLUMNS, values, strict=True)) for values in change.attempts]
+        skills = [{"position": position, "skill": skill} for _, position, skill in change.skills]
+        values = (
+            change.row.chat_id,
+            change.replaces,
+            _as_json(change.row),
+            events[0].originator_version if events else None,
+            b"\n".join([b"%b %b" % (e.topic.encode(), e.state) for e in events]).decode(),
+            change.replaces_attempts,
+            _as_json(attempts),
+            _as_json(skills),
+            _as_json(change.answer),
+        )
+        try:
+            ((written,),) = self._run(_WRITE, values)
+        except _LOST_A_RACE:
+            raise Conflict from None
+        except psycopg.Error as error:
+            # Never repeated here: the commit may have happened and only its reply been lost.
+            raise self._explained(error) from error
+        if not written:
+            raise Conflict
+
+    def mark_published(self, execute: Execute, versions: dict[str, int]) -> None:
+        values = (list(versions), list(versions.values()))
+        execute("SELECT tutorlog_mark_published(?, CAST(? AS integer[]))", values)
+
+    @contextmanager
+    def snapshot(self) -> Generator[Stream]:
+        def stream(sql: str) -> Iterator[Row]:
+            try:
+                cursor.execute(sql.encode())
+                yield from cursor
+            except psycopg.Error as error:
+                raise self._explained(error) from error
+
+        with self._connection() as connection, connection.transaction():
+            _execute(connection, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            if self.is_sharded:
+                # Citus has no snapshot across servers, so writers have to wait.
+                _execute(connection, _KEEP_WRITERS_OUT)
+            with connection.cursor("snapshot") as cursor:
+                yield stream
+
+    @contextmanager
+    def loading(self) -> Generator[tuple[Execute, Load]]:
+        def load(table: str, rows: Iterator[Row]) -> int:
+            cursor = connection.cursor()
+            with cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
+                for row in rows:
+                    copy.write_row(row)
+            return cursor.rowcount
+
+        with self._connection() as connection, _locked(connection) as execute:
+            execute(_KEEP_WRITERS_OUT)
+            yield execute, load
+
+    def close(self) -> None:
+        self._is_closed = True
+        if pool := self._pools.pop(os.getpid(), None):
+            pool.close()
+
+    @contextmanager
+    def _connection(self) -> Generator[_Connection]:
+        try:
+            with self._pool().connection() as connection:
+                yield connection
+        except psycopg.Error as error:
+            raise self._explained(error) from error
+
+    def _run(self, sql: str, values: Sequence[Any]) -> Rows:
+        if connection := self._pinned.connection:
+            return _execute(connection, sql, values)
+        pool = self._pool()
+        connection = pool.getconn()
+        try:
+            return _execute(connection, sql, values)
+        finally:
+            pool.putconn(connection)
+
+    def _pool(self) -> ConnectionPool[_Connection]:
+        pool = self._pools.get(os.getpid())
+        if pool is None:
+            if self._is_closed:
+                raise StoreError(f"{self.name}: the log has been closed")
+            # Reconnecting gives up soon, and the next caller starts it afresh. Left to itself,
+            # it backs off for minutes and stays away long after the server is back.
+            new = ConnectionPool[_Connection](
+                kwargs=self._settings,
+                configure=_prepare_unless_pooled,
+                min_size=1,
+                max_size=_POOL_SIZE,
+                timeout=self._timeout,
+                reconnect_timeout=2,
+                open=True,
+            )
+            pool = self._pools.setdefault(os.getpid(), new)
+            if pool is not new:
+                new.close()
+        return pool
+
+    def _migrate(self, connection: _Connection, *, create: bool) -> None:
+        execute = partial(_execute, connection)
+        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            raise StoreError(f"{self.name}: the database's encoding is {encoding}, not UTF8")
+        stored_format = _format_of(execute)
+        if not stored_format and not create:
+            raise StoreError(f"{self.name}: this is not a tutorlog database")
+        if self.steps_due(stored_format):
+            with _locked(connection):
+                stored_format = _format_of(execute)
+                if not stored_format:
+                    execute(f"{META_TABLE}; INSERT INTO tutorlog_meta VALUES (0)")
+                for step in self.steps_due(stored_format):
+                    execute(STEPS[step])
+                    execute("UPDATE tutorlog_meta SET format = ?", [step])
+        self.is_sharded = shard_count(execute) > 0
+
+    def _explained(self, error: psycopg.Error) -> StoreError:
+        # Only the first line: the details of a failed statement can quote a learner's text.
+        cause = str(error).partition("\n")[0]
+        if isinstance(error, PoolTimeout):
+            cause = f"no connection within {self._timeout:g} s: the server is away or overloaded"
+        passing = isinstance(error, psycopg.OperationalError | errors.ReadOnlySqlTransaction)
+        return (Unavailable if passing else StoreError)(f"{self.name}: {cause}")
+
+
+@contextmanager
+def _transaction(connection: _Connection) -> Generator[None]:
+    with connection.transaction():
+        # Whatever the server's default, each statement must see what committed during a wait.
+        _execute(
+            connection,
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s'; "
+            "SET LOCAL idle_in_transaction_session_timeout = '30s'",
+        )
+        yield
+
+
+@contextmanager
+def _locked(connection: _Connection) -> Generator[Execute]:
+    with _transaction(connection):
+        _execute(connection, _LOCK)
+        yield partial(_execute, connection)
+
+
+def _prepare_unless_pooled(connection: _Connection) -> None:
+    """A pooler names a process of its own making, and may give each transaction another server."""
+    if _execute(connection, "SELECT pg_backend_pid()") == [(connection.info.backend_pid,)]:
+        connection.prepare_threshold = _RUNS_BEFORE_PREPARING
+
+
+def _execute(connection: _Connection, sql: str, values: Sequence[Any] = ()) -> Rows:
+    cursor = connection.execute(_numbered(sql), values or None)
+    return [] if cursor.rownumber is None else cursor.fetchall()
+
+
+@lru_cache(maxsize=256)
+def _numbered(sql: str) -> bytes:
+    first, *rest = sql.split("?")
+    return (first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))).encode()
+
+
+def _as_json(value: Any) -> str | None:
+    return json.encode(value).decode() if value else None
+
+
+def _format_of(execute: Execute) -> int:
+    # A query, unlike `to_regclass`, sees a table that was made while we waited for the lock.
+    if not execute(
+        "SELECT 1 FROM pg_tables "
+        "WHERE tablename = 'tutorlog_meta' AND schemaname = ANY (current_schemas(false))"
+    ):
+        return 0
+    return execute("SELECT coalesce(max(format), 0) FROM tutorlog_meta")[0][0]

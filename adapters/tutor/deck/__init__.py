@@ -1,0 +1,1 @@
+"""The tutor that drills from a deck."""

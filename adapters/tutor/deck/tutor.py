@@ -1,0 +1,134 @@
+"""A drill without a model. All its progress is read from the log."""
+
+import re
+from collections import Counter
+
+from ....domain.calls import CONCLUDE, PROBLEM
+from ....domain.events import PicksMarked
+from ....domain.messages import tool_call
+from ....domain.values import JsonObject, as_list, as_object, as_text
+from ....projections.active_problem import ActiveProblem
+from ....projections.attempts import Attempt
+from ..tutor import Cue, TurnLimits, Tutor
+from .cards import Card, Deck, load_deck
+from .checking import is_accepted, is_readable
+
+_ASKS_FOR_HINT = re.compile(
+    r"\b(hints?|help|stuck|idk|no idea|(don.?t|do not) know)\b", re.IGNORECASE
+)
+_GIVES_UP = re.compile(
+    r"(^|[,.!] |^ok(ay)? )(i )?give up\b"
+    r"|^\W*(((show|tell)( me)?( the)? )(solution|answer)|solution)(,? please)?\W*$",
+    re.IGNORECASE,
+)
+_HINT_GIVEN = re.compile(r"\*\*Hint \d+ of \d+:\*\*")
+_WAY_OUT = "say “give up” to see the solution"
+# Picks are a chat's first message, or follow the system prompt of an imported one.
+_OPENING_EVENTS = 4
+
+
+class DeckTutor(Tutor):
+    """Poses a deck's problems in order, hints on a wrong answer and concludes on a right one."""
+
+    is_deck = True
+
+    def __init__(self, deck: Deck | None = None, *, limits: TurnLimits | None = None) -> None:
+        self.deck = deck or load_deck()
+        self.label = f"Deck tutor (no model): {self.deck.title}"
+        self.picks = self.deck.skills
+        self.limits = limits or self.limits
+        self._cards = {card.statement: card for card in self.deck.problems}
+
+    async def reply(self, cue: Cue) -> JsonObject:
+        if problem := cue.turn.state.active_problem:
+            return await self._judge(cue, problem)
+        cards = await self._picked_cards(cue)
+        statements = {card.statement for card in cards}
+        attempts = [a for a in await cue.log.attempts(cue.turn.chat) if a.statement in statements]
+        posed = Counter(attempt.statement for attempt in attempts)
+        rounds = min(posed[statement] for statement in statements)
+        left = [card for card in cards if posed[card.statement] == rounds]
+        round_is_over = rounds > 0 and len(left) == len(cards)
+        if cue.is_first_step:
+            again = "From the top. " if round_is_over else ""
+            lead = f"{again}Problem {len(cards) - len(left) + 1} of {len(cards)}."
+            card = left[0]
+            posing = {"statement": card.statement, "modelSolution": card.solution}
+            return self._step(cue, lead, PROBLEM, {**posing, "target": card.skills})
+        # After a conclusion, the learner says when to go on.
+        return self._step(cue, _tally(attempts) if round_is_over else f"{len(left)} to go.")
+
+    async def _picked_cards(self, cue: Cue) -> list[Card]:
+        picked = {
+            as_text(as_object(pick).get(key))
+            for entry in await cue.log.events(cue.turn.chat, limit=_OPENING_EVENTS)
+            if entry.type == PicksMarked.__name__
+            for pick in as_list(as_object(entry.data.get("details")).get("propositions"))
+            for key in ("id", "name")
+        }
+        skills = {skill.id for skill in self.picks if picked & {skill.id, skill.name}}
+        cards = self.deck.problems
+        return [card for card in cards if skills.intersection(card.skills)] or cards
+
+    async def _judge(self, cue: Cue, problem: ActiveProblem) -> JsonObject:
+        since = await cue.log.messages(cue.turn.chat, cursor=problem.position)
+        work = next((m for m in reversed(since.items) if m.kind in ("text", "thinking")), None)
+        typed = work.text.strip() if work else "?"
+        hints = sum(m.kind == "reply" and bool(_HINT_GIVEN.search(m.text)) for m in since)
+        card = self._cards.get(problem.statement.strip())
+        # Work in progress is not an answer, nor is a question unless it was committed as one.
+        commit = work.commit if work else None
+        is_final = not typed.endswith("?") if commit is None else commit
+        if card and is_final and is_accepted(typed, card.answers, exact=card.exact):
+            help_taken = f", with {hints} hint{'s' * (hints > 1)}" if hints else ""
+            closing = {
+                "outcome": "solvedWithHints" if hints else "solved",
+                "verdict": f"Correct{help_taken}.",
+                # R5 is the full solution.
+                "rung": f"R{min(hints, 4)}",
+            }
+            return self._step(cue, "", CONCLUDE, closing)
+        if _GIVES_UP.search(typed):
+            verdict = "Here is how it goes. Try one like it again soon."
+            closing = {"outcome": "surrendered", "verdict": verdict, "rung": "R5", "retest": True}
+            return self._step(cue, "", CONCLUDE, closing)
+        if card is None:
+            unknown = "This problem is not in my deck, so I cannot check it."
+            return self._step(cue, f"{unknown} Set it aside, or {_WAY_OUT}.")
+        is_guess = any(map(str.isdigit, typed)) and is_readable(typed, card.answers)
+        wants_hint = _ASKS_FOR_HINT.search(typed) or (typed.endswith("?") and not is_guess)
+        if not wants_hint and (remark := _why_not_judged(typed, card, is_final=is_final)):
+            return self._step(cue, remark)
+        lead = "" if wants_hint else "Not quite. "
+        if hints >= len(card.hints):
+            return self._step(cue, f"{lead}I have no more hints. Try again, or {_WAY_OUT}.")
+        hint = f"**Hint {hints + 1} of {len(card.hints)}:** {card.hints[hints]}"
+        return self._step(cue, lead + hint)
+
+    def _step(
+        self, cue: Cue, text: str, tool: str | None = None, arguments: JsonObject | None = None
+    ) -> JsonObject:
+        cue.say(text)
+        content = [{"type": "text", "text": text}] if text else []
+        if tool:
+            content.append(tool_call(f"deck_{cue.turn.state.version}", tool, arguments))
+        return {"role": "assistant", "content": content, "provider": "tutorlog", "model": "deck"}
+
+
+def _why_not_judged(typed: str, card: Card, *, is_final: bool) -> str | None:
+    if not is_final:
+        return "I check only final answers. Send yours when you are ready, or ask for a hint."
+    if card.exact and is_accepted(typed, card.answers):
+        return "That has the right value, but not the form that is asked for."
+    if not is_readable(typed, card.answers):
+        return "I cannot read that as an answer. Type just the result, or ask for a hint."
+    return None
+
+
+def _tally(attempts: list[Attempt]) -> str:
+    outcomes = Counter({attempt.statement: attempt.outcome for attempt in attempts}.values())
+    alone, helped = outcomes["solved"], outcomes["solvedWithHints"]
+    return (
+        f"That was the last problem. You solved {alone + helped} of {outcomes.total()}, "
+        f"{alone} without a hint. Ask for another to go round again."
+    )
