@@ -11,10 +11,10 @@ from ...domain.errors import InvalidInput
 from ...domain.records import Record, events_to_import
 from ..importing.documents import read_document
 from ..store.edit import Edit, now_ms, replayed, require_present
+from ..store.erasure import LearnerErasure
 from ..store.first_answers import first_answer
 from ..store.heal import Healer, HealReport
 from ..store.idempotency import forget_expired, keyed
-from ..store.rows import to_column
 from .answers import Imported
 from .arguments import InputLike, compiled, optional_text, text
 from .commands import DEFAULT_LEASE_SECONDS, Commands
@@ -86,22 +86,14 @@ class TutorLog(Commands):
             erased = [text(chat, "chat")]
             self._writer.transact(erased[0], Edit.erase)
         elif chat is None and learner is not None:
-            erased = self._erase_chats_of(text(learner, "learner"))
+            erasure = LearnerErasure(self._app.database, self._writer, text(learner, "learner"))
+            erased = erasure.run(self.heal)
         else:
             raise InvalidInput("name either a chat or a learner to erase")
         for chat_id in erased:
             self._transcripts.forget(chat_id)
         self._app.database.drop_deleted_text()
         return erased
-
-    def _erase_chats_of(self, learner: str) -> list[str]:
-        def erase_if_still_theirs(edit: Edit) -> bool:
-            if is_theirs := edit.held.learner == to_column(learner):
-                edit.erase()
-            return is_theirs
-
-        chat_ids = self._reads.chats_of(learner)
-        return [chat for chat in chat_ids if self._writer.transact(chat, erase_if_still_theirs)]
 
     def heal(
         self,
@@ -127,4 +119,4 @@ class TutorLog(Commands):
         """Refold rows under older rules, forget expired keys, and finish erasures on disk."""
         Healer(self._app, self._writer).refold_older_rows()
         forget_expired(self._app.database, now_ms())
-        self._app.database.drop_deleted_text()
+        self._app.database.sweep()

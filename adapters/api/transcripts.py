@@ -16,6 +16,7 @@ from ...projections.transcript import anthropic, openai
 from ...projections.transcript.neutral import Transcript
 from ...projections.transcript.tools import tool_schemas
 from ...projections.transcript.view import Renderer, TranscriptView
+from ..forks import no_fork
 from ..store.application import ChatApplication
 from ..store.damage import EVENTS_MISSING, folding, unreadable
 from ..store.database import Rows
@@ -70,18 +71,18 @@ class Transcripts:
 
     def forget(self, chat_id: str) -> None:
         """Drop an erased chat's text from memory."""
-        with self._lock:
+        with no_fork(), self._lock:
             self._erasures += 1
             self._take(chat_id)
 
     @contextmanager
     def _current(self, chat_id: str) -> Generator[TranscriptView]:
         # An entry is out of the cache while in use: no thread shares it, and a failure drops it.
-        with self._lock:
+        with no_fork(), self._lock:
             entry, erasures = self._take(chat_id), self._erasures
         entry = self._caught_up(chat_id, entry)
         yield entry.view
-        with self._lock:
+        with no_fork(), self._lock:
             if erasures == self._erasures and entry.size <= self._max_bytes:
                 self._take(chat_id)
                 self._entries[chat_id] = entry

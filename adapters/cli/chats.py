@@ -101,6 +101,7 @@ def erase(
     """Remove a chat, or all of a learner's, for good."""
     with TutorLog(db, create=False) as log:
         erased = log.erase(chat, learner=learner)
+        log.maintain()
     if not erased:
         raise InvalidInput(f"learner {learner!r} has no chats")
     say(*map(safe, erased), f"Erased {counted(len(erased), 'chat')}.")

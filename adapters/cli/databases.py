@@ -7,7 +7,7 @@ import typer
 
 from ...domain.errors import InvalidInput
 from ..store.application import DEFAULT_TIMEOUT
-from ..store.connect import connect, is_postgres
+from ..store.connect import connect, connect_to_load, is_postgres
 from ..store.copy import copy_log
 from ..store.edit import now_ms
 from ..store.postgres import citus
@@ -25,8 +25,8 @@ def copy(
 ) -> None:
     """Copy a whole log, feed positions included: to move it, back it up or restore it."""
     with (
-        closing(connect(source, create=False, timeout=DEFAULT_TIMEOUT)) as old,
-        closing(connect(target, create=True, timeout=DEFAULT_TIMEOUT)) as new,
+        closing(connect(source, create=False, timeout=DEFAULT_TIMEOUT, migrate=False)) as old,
+        connect_to_load(target, timeout=DEFAULT_TIMEOUT) as new,
     ):
         copied = copy_log(old, new, now_ms())
     say(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ...domain.errors import StoreError
 from .database import Database, Execute
 from .feed import last_position
-from .schema import DATA_TABLES
+from .schema import tables_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,17 +17,25 @@ class Copied:
 
 
 def copy_log(source: Database, target: Database, now: int) -> Copied:
-    """From one snapshot, in one transaction, with few rows in memory at a time."""
+    """From one snapshot, in one transaction, with few rows in memory at a time.
+
+    The source keeps its format. The target's tables are made in the same transaction, so a copy
+    that fails leaves nothing that could pass for an empty log.
+    """
     counts: dict[str, int] = {}
-    with target.loading() as (execute, load):
-        _require_empty(target.name, execute)
+    source_format = source.format_of(source.query)
+    with target.loading(source_format) as (execute, load):
+        _require_empty(target, execute)
         with source.snapshot() as rows:
-            for table in DATA_TABLES:
+            for table in tables_in(source_format):
+                columns = source.columns_of(table)
                 wanted = f"expires_at > {now:d}" if table == "tutorlog_answers" else "TRUE"
-                counts[table] = load(table, rows(f"SELECT * FROM {table} WHERE {wanted}"))
+                select = f"SELECT {', '.join(columns)} FROM {table} WHERE {wanted}"
+                counts[table] = load(table, columns, rows(select))
         return Copied(counts["tutorlog_chats"], counts["tutorlog_events"], last_position(execute))
 
 
-def _require_empty(name: str, execute: Execute) -> None:
-    if any(execute(f"SELECT 1 FROM {table} LIMIT 1") for table in DATA_TABLES):
-        raise StoreError(f"{name}: the target is not empty; copy into a new database")
+def _require_empty(target: Database, execute: Execute) -> None:
+    tables = tables_in(target.format_of(execute))
+    if any(execute(f"SELECT 1 FROM {table} LIMIT 1") for table in tables):
+        raise StoreError(f"{target.name}: the target is not empty; copy into a new database")

@@ -8,9 +8,9 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from eventsourcing.persistence import StoredEvent
 
-from ...domain.errors import NewerFormat
-from .rows import ATTEMPT_COLUMNS, Change
-from .schema import FORMAT_VERSION
+from ...domain.errors import NewerFormat, StoreError
+from .migrations import FORMAT_VERSION
+from .rows import ATTEMPT_COLUMNS, Answer, Change
 
 C = TypeVar("C")
 
@@ -18,8 +18,8 @@ Row = tuple[Any, ...]
 Rows = list[Row]
 # Gives a query's rows one at a time.
 Stream = Callable[[str], Iterator[Row]]
-# Adds rows to a table, and says how many.
-Load = Callable[[str, Iterator[Row]], int]
+# Adds rows to these columns of a table, and says how many.
+Load = Callable[[str, Sequence[str], Iterator[Row]], int]
 
 
 class Execute(Protocol):
@@ -27,7 +27,7 @@ class Execute(Protocol):
 
 
 class Conflict(Exception):
-    """Another writer changed the chat first. Nothing was stored."""
+    """Another writer changed the chat, or took the idempotency key, first. Nothing was stored."""
 
 
 class Pinned(threading.local, Generic[C]):
@@ -47,12 +47,27 @@ class Pinned(threading.local, Generic[C]):
 class Database(ABC):
     # For messages. It never holds a password.
     name: str
-    # The tables are spread over several servers by chat id.
-    is_sharded: bool = False
+    # What this dialect calls the search for a text in a text, and the order of code points.
+    find_text: str
+    by_code_point: str
+
+    @property
+    def is_sharded(self) -> bool:
+        """The tables are spread over several servers by chat id."""
+        return False
 
     @abstractmethod
     def query(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         """Run one statement that only reads."""
+
+    @abstractmethod
+    def query_page(
+        self, sql: str, values: Sequence[Any], *, order: str, texts: Sequence[str], most_bytes: int
+    ) -> tuple[Rows, bool]:
+        """The first rows, until their `texts` reach `most_bytes`; and whether they did.
+
+        `texts` are the last columns, and `sql` must give its rows in `order`.
+        """
 
     @abstractmethod
     def exclusively(self) -> AbstractContextManager[Execute]:
@@ -67,6 +82,10 @@ class Database(ABC):
         """Commit both or neither. Raises `Conflict`."""
 
     @abstractmethod
+    def key_is_taken(self, execute: Execute, answer: Answer, now: int) -> bool:
+        """Another chat holds the answer's key. If not, none can take it before the commit."""
+
+    @abstractmethod
     def mark_published(self, execute: Execute, versions: dict[str, int]) -> None:
         """Note how far the feed has numbered these chats, passing over any that are locked."""
 
@@ -75,23 +94,40 @@ class Database(ABC):
         """Every table as it was at one moment."""
 
     @abstractmethod
-    def loading(self) -> AbstractContextManager[tuple[Execute, Load]]:
-        """A transaction that keeps all other writers out."""
+    def loading(self, rows_format: int) -> AbstractContextManager[tuple[Execute, Load]]:
+        """A transaction that keeps all other writers out, for rows of that format.
+
+        Tables that are missing are made in that format, and migrated at the end.
+        """
+
+    @abstractmethod
+    def columns_of(self, table: str) -> list[str]: ...
 
     @abstractmethod
     def close(self) -> None: ...
 
     def drop_deleted_text(self) -> None:  # noqa: B027
-        """Remove what the database's own files still hold of deleted rows, as far as it can."""
+        """After an erasure: quickly remove what the files still hold of it, as far as it can."""
 
-    def steps_due(self, stored_format: int) -> range:
-        """The formats that a database has yet to be taken through."""
-        if stored_format > FORMAT_VERSION:
+    def sweep(self) -> None:  # noqa: B027
+        """Remove the rest, which can take a read of the whole database."""
+
+    def format_of(self, execute: Execute, *, may_be_empty: bool = True) -> int:
+        """Zero if it has no tables of ours. Raises for a format that this release cannot read."""
+        found = 0
+        if self._has_meta_table(execute):
+            ((found,),) = execute("SELECT coalesce(max(format), 0) FROM tutorlog_meta")
+        if found > FORMAT_VERSION:
             raise NewerFormat(
-                f"{self.name}: the database has format {stored_format}, and this release reads "
+                f"{self.name}: the database has format {found}, and this release reads "
                 f"up to {FORMAT_VERSION}; upgrade tutorlog"
             )
-        return range(stored_format + 1, FORMAT_VERSION + 1)
+        if not found and not may_be_empty:
+            raise StoreError(f"{self.name}: this is not a tutorlog database")
+        return found
+
+    @abstractmethod
+    def _has_meta_table(self, execute: Execute) -> bool: ...
 
 
 def marks(count: int) -> str:

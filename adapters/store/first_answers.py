@@ -19,11 +19,13 @@ def first_answer(database: Database, request: KeyedRequest[T], answer: T) -> T:
     now = now_ms()
     if earlier := request.earlier_answer(database, _NO_CHAT, now):
         return earlier
+    row = request.remember(_NO_CHAT, answer, now)
     with database.exclusively() as execute:
-        execute(
-            f"INSERT INTO tutorlog_answers VALUES (?, ?, ?, ?, ?) {ON_SAME_KEY} "
-            "WHERE tutorlog_answers.expires_at <= ?",
-            (*astuple(request.remember(_NO_CHAT, answer, now)), now),
-        )
+        if not database.key_is_taken(execute, row, now):
+            execute(
+                f"INSERT INTO tutorlog_answers VALUES (?, ?, ?, ?, ?) {ON_SAME_KEY} "
+                "WHERE tutorlog_answers.expires_at <= ?",
+                (*astuple(row), now),
+            )
     # A twin may have got in first.
     return request.earlier_answer(database, _NO_CHAT, now) or answer

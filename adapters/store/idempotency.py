@@ -36,7 +36,7 @@ class KeyedRequest(Generic[T]):
             # Looking under other chats would send every command to every shard.
             sql += " AND chat_id = ?"
             values.append(to_column(chat_id))
-        # Misused for two chats at the very same time, a key can have a row under each.
+        # On Citus, and in format 1, a misused key can have a row under each of two chats.
         rows = database.query(sql, values)
         for _, request, answer in rows:
             if request == self.request:

@@ -69,6 +69,7 @@ class ChatRow(Struct, gc=False):
     turn_id: str | None = None
     turn_expires_at: int = 0
     revision: int = 0
+    size: int = 0
 
 
 CHAT_COLUMNS = ChatRow.__struct_fields__

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from ....domain.errors import InvalidInput, StoreError, Unavailable
 from ..database import Database, Execute
 from ..schema import CHAT_TABLES
-from .schema import GUARD_TRIGGERS
 
 _EXTENSION = "CREATE EXTENSION IF NOT EXISTS citus"
 _WORKERS = "SELECT count(*) FROM citus_get_active_worker_nodes()"
@@ -44,19 +43,23 @@ def distribute(database: Database, workers: Sequence[tuple[str, int]], shards: i
         if not shard_count(execute):
             _distribute_tables(execute, shards)
     with database.exclusively() as execute:
-        # The whole write then runs on the chat's worker, in one round trip.
-        execute(
-            "SELECT create_distributed_function"
-            "('tutorlog_write'::regproc::regprocedure, 'chat', colocate_with => 'tutorlog_chats')"
-        )
+        distribute_write(execute)
         return Cluster(worker_count, shard_count(execute))
+
+
+def distribute_write(execute: Execute) -> None:
+    """The whole write then runs on the chat's worker, in one round trip."""
+    execute(
+        "SELECT create_distributed_function"
+        "('tutorlog_write'::regproc::regprocedure, 'chat', colocate_with => 'tutorlog_chats')"
+    )
 
 
 def shard_count(execute: Execute) -> int:
     """Zero for a database that is not distributed."""
     if not execute("SELECT 1 FROM pg_extension WHERE extname = 'citus'"):
         return 0
-    sql = "SELECT count(*) FROM pg_dist_shard WHERE logicalrelid = 'tutorlog_events'::regclass"
+    sql = "SELECT count(*) FROM pg_dist_shard WHERE logicalrelid = to_regclass('tutorlog_events')"
     return execute(sql)[0][0]
 
 
@@ -80,7 +83,11 @@ def _distribute_tables(execute: Execute, shards: int) -> None:
     # In the order in which a command takes them, so that the two cannot deadlock.
     execute(f"LOCK {', '.join(CHAT_TABLES)}")
     # Citus distributes no table that has triggers.
-    for name in GUARD_TRIGGERS:
+    guards = execute(
+        "SELECT quote_ident(tgname), pg_get_triggerdef(oid) FROM pg_trigger "
+        "WHERE tgrelid = 'tutorlog_events'::regclass AND NOT tgisinternal"
+    )
+    for name, _ in guards:
         execute(f"DROP TRIGGER {name} ON tutorlog_events")
     execute(
         "SELECT create_distributed_table(?, 'chat_id', colocate_with => 'none', shard_count => ?)",
@@ -93,5 +100,5 @@ def _distribute_tables(execute: Execute, shards: int) -> None:
         execute("SELECT truncate_local_data_after_distributing_table(?)", [table])
     # Triggers are unsafe if they look beyond their own shard, and ours look at one chat.
     execute("SET LOCAL citus.enable_unsafe_triggers = on")
-    for trigger in GUARD_TRIGGERS.values():
+    for _, trigger in guards:
         execute(trigger)

@@ -4,6 +4,7 @@ No lock or setting outlives its transaction, and statements are prepared only wi
 """
 
 import os
+import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -12,16 +13,16 @@ from typing import Any
 import psycopg
 from eventsourcing.persistence import StoredEvent
 from msgspec import json
-from psycopg import errors
+from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from ....domain.errors import StoreError, Unavailable
 from ..database import Conflict, Database, Execute, Load, Pinned, Row, Rows, Stream
-from ..rows import ATTEMPT_COLUMNS, Change
-from ..schema import DATA_TABLES, META_TABLE
-from .citus import shard_count
-from .schema import STEPS
+from ..migrations import FORMAT_VERSION, script
+from ..rows import ATTEMPT_COLUMNS, Answer, Change
+from ..schema import DATA_TABLES, tables_in
+from .citus import distribute_write, shard_count
 
 _Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -30,11 +31,11 @@ _RUNS_BEFORE_PREPARING = 2
 _LONGEST_WAIT_FOR_A_CONNECTION = 5.0
 # An arbitrary number: "tutorlog" in ASCII.
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
-_KEEP_WRITERS_OUT = f"LOCK {', '.join(DATA_TABLES)} IN EXCLUSIVE MODE"
-_WRITE = "SELECT tutorlog_write(?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_WRITE = "SELECT tutorlog_write(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_SECONDS_BETWEEN_LOOKS_FOR_SHARDS = 5.0
 # Without these, libpq waits for many minutes on a server that has gone silent.
 _DEFAULTS = {
-    "application_name": "tutorlog",
+    "fallback_application_name": "tutorlog",
     "connect_timeout": 5,
     "keepalives_idle": 10,
     "keepalives_interval": 5,
@@ -45,7 +46,10 @@ _LOST_A_RACE = (errors.UniqueViolation, errors.SerializationFailure, errors.Dead
 
 
 class Postgres(Database):
-    def __init__(self, url: str, *, create: bool, timeout: float) -> None:
+    find_text = "strpos"
+    by_code_point = '"C"'
+
+    def __init__(self, url: str, *, create: bool, timeout: float, migrate: bool = True) -> None:
         try:
             given = conninfo_to_dict(url)
         except psycopg.Error:
@@ -55,7 +59,8 @@ class Postgres(Database):
         host = str(given.get("host", "")).rpartition("@")[2]
         self.name = f"postgresql://{host}{port}/{given.get('dbname', '')}"
         self._settings: dict[str, Any] = {
-            **_DEFAULTS,
+            # What a service that the URL names has set shows only on a connection.
+            **({} if "service" in given else _defaults_beside(pq.Conninfo.get_defaults())),
             **given,
             "client_encoding": "UTF8",
             "autocommit": True,
@@ -67,11 +72,22 @@ class Postgres(Database):
         self._pools: dict[int, ConnectionPool[_Connection]] = {}
         self._pinned = Pinned[_Connection]()
         self._is_closed = False
+        self._is_sharded = False
+        self._next_look_for_shards = 0.0
         try:
             with psycopg.connect(**self._settings) as connection:
-                self._migrate(connection, create=create)
+                self._open(connection, create=create, migrate=migrate)
+                self._settings = _defaults_beside(connection.pgconn.info) | self._settings
         except psycopg.Error as error:
             raise self._explained(error) from None
+
+    @property
+    def is_sharded(self) -> bool:
+        # `distribute` can run at any time. Until it is noticed, keys merely cost more.
+        if not self._is_sharded and time.monotonic() >= self._next_look_for_shards:
+            self._is_sharded = shard_count(self.query) > 0
+            self._next_look_for_shards = time.monotonic() + _SECONDS_BETWEEN_LOOKS_FOR_SHARDS
+        return self._is_sharded
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         try:
@@ -85,6 +101,18 @@ class Postgres(Database):
                 return self._run(sql, values)
         except psycopg.Error as error:
             raise self._explained(error) from error
+
+    def query_page(
+        self, sql: str, values: Sequence[Any], *, order: str, texts: Sequence[str], most_bytes: int
+    ) -> tuple[Rows, bool]:
+        size = " + ".join(f"coalesce(octet_length({text}), 0)" for text in texts)
+        rows = self.query(
+            f"SELECT * FROM (SELECT *, sum({size}) OVER (ORDER BY {order} "
+            f"ROWS UNBOUNDED PRECEDING) AS reached FROM ({sql}) AS found) AS page "
+            f"WHERE reached - ({size}) < {most_bytes} ORDER BY {order}",
+            values,
+        )
+        return [row[:-1] for row in rows], bool(rows) and rows[-1][-1] >= most_bytes
 
     @contextmanager
     def exclusively(self) -> Generator[Execute]:
@@ -116,6 +144,8 @@ class Postgres(Database):
             _as_json(attempts),
             _as_json(skills),
             _as_json(change.answer),
+            # On Citus, a look under other chats would send every command to every shard.
+            time.time_ns() // 1_000_000 if change.answer and not self.is_sharded else None,
         )
         try:
             ((written,),) = self._run(_WRITE, values)
@@ -126,6 +156,10 @@ class Postgres(Database):
             raise self._explained(error) from error
         if not written:
             raise Conflict
+
+    def key_is_taken(self, execute: Execute, answer: Answer, now: int) -> bool:
+        values = (answer.key, answer.chat_id, now)
+        return execute("SELECT tutorlog_key_is_taken(?, ?, ?)", values)[0][0]
 
     def mark_published(self, execute: Execute, versions: dict[str, int]) -> None:
         values = (list(versions), list(versions.values()))
@@ -141,25 +175,38 @@ class Postgres(Database):
                 raise self._explained(error) from error
 
         with self._connection() as connection, connection.transaction():
-            _execute(connection, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            if self.is_sharded:
+            execute = partial(_execute, connection)
+            execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            if shard_count(execute):
                 # Citus has no snapshot across servers, so writers have to wait.
-                _execute(connection, _KEEP_WRITERS_OUT)
+                self._keep_writers_out(execute)
             with connection.cursor("snapshot") as cursor:
                 yield stream
 
     @contextmanager
-    def loading(self) -> Generator[tuple[Execute, Load]]:
-        def load(table: str, rows: Iterator[Row]) -> int:
+    def loading(self, rows_format: int) -> Generator[tuple[Execute, Load]]:
+        def load(table: str, columns: Sequence[str], rows: Iterator[Row]) -> int:
             cursor = connection.cursor()
-            with cursor.copy(f"COPY {table} FROM STDIN".encode()) as copy:
+            with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN".encode()) as copy:
                 for row in rows:
                     copy.write_row(row)
             return cursor.rowcount
 
         with self._connection() as connection, _locked(connection) as execute:
-            execute(_KEEP_WRITERS_OUT)
+            self._migrate(connection, FORMAT_VERSION if self.format_of(execute) else rows_format)
+            self._keep_writers_out(execute)
             yield execute, load
+            self._migrate(connection, FORMAT_VERSION)
+            # The planner would take the tables for empty, and scan them whole for every page.
+            execute(f"ANALYZE {', '.join(DATA_TABLES)}")
+
+    def columns_of(self, table: str) -> list[str]:
+        rows = self.query(
+            "SELECT attname FROM pg_attribute WHERE attrelid = CAST(CAST(? AS text) AS regclass) "
+            "AND attnum > 0 AND NOT attisdropped ORDER BY attnum",
+            [table],
+        )
+        return [name for (name,) in rows]
 
     def close(self) -> None:
         self._is_closed = True
@@ -205,22 +252,36 @@ class Postgres(Database):
                 new.close()
         return pool
 
-    def _migrate(self, connection: _Connection, *, create: bool) -> None:
-        execute = partial(_execute, connection)
+    def _keep_writers_out(self, execute: Execute) -> None:
+        execute(f"LOCK {', '.join(tables_in(self.format_of(execute)))} IN EXCLUSIVE MODE")
+
+    def _open(self, connection: _Connection, *, create: bool, migrate: bool) -> None:
         if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
             raise StoreError(f"{self.name}: the database's encoding is {encoding}, not UTF8")
-        stored_format = _format_of(execute)
-        if not stored_format and not create:
-            raise StoreError(f"{self.name}: this is not a tutorlog database")
-        if self.steps_due(stored_format):
+        stored_format = self.format_of(partial(_execute, connection), may_be_empty=create)
+        if migrate and stored_format < FORMAT_VERSION:
             with _locked(connection):
-                stored_format = _format_of(execute)
-                if not stored_format:
-                    execute(f"{META_TABLE}; INSERT INTO tutorlog_meta VALUES (0)")
-                for step in self.steps_due(stored_format):
-                    execute(STEPS[step])
-                    execute("UPDATE tutorlog_meta SET format = ?", [step])
-        self.is_sharded = shard_count(execute) > 0
+                self._migrate(connection, FORMAT_VERSION)
+
+    def _migrate(self, connection: _Connection, wanted_format: int) -> None:
+        execute = partial(_execute, connection)
+        if (stored_format := self.format_of(execute)) >= wanted_format:
+            return
+        if is_sharded := shard_count(execute):
+            # Citus changes a function only in a transaction with one connection to each worker.
+            execute("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
+        connection.execute(script("postgres", stored_format, wanted_format).encode(), prepare=False)
+        if is_sharded:
+            distribute_write(execute)
+
+    def _has_meta_table(self, execute: Execute) -> bool:
+        # A query, unlike `to_regclass`, sees a table that was made while we waited for the lock.
+        return bool(
+            execute(
+                "SELECT 1 FROM pg_tables "
+                "WHERE tablename = 'tutorlog_meta' AND schemaname = ANY (current_schemas(false))"
+            )
+        )
 
     def _explained(self, error: psycopg.Error) -> StoreError:
         # Only the first line: the details of a failed statement can quote a learner's text.
@@ -271,11 +332,7 @@ def _as_json(value: Any) -> str | None:
     return json.encode(value).decode() if value else None
 
 
-def _format_of(execute: Execute) -> int:
-    # A query, unlike `to_regclass`, sees a table that was made while we waited for the lock.
-    if not execute(
-        "SELECT 1 FROM pg_tables "
-        "WHERE tablename = 'tutorlog_meta' AND schemaname = ANY (current_schemas(false))"
-    ):
-        return 0
-    return execute("SELECT coalesce(max(format), 0) FROM tutorlog_meta")[0][0]
+def _defaults_beside(options: list[pq.ConninfoOption]) -> dict[str, Any]:
+    """Ours yield to libpq's variables and service files."""
+    chosen = {option.keyword.decode() for option in options if option.val}
+    return {name: value for name, value in _DEFAULTS.items() if name not in chosen}

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from eventsourcing.persistence import StoredEvent
 from msgspec.structs import astuple
 
 from ....domain.errors import StoreError, Unavailable
+from ...forks import before_fork, no_fork
 from ...telemetry import logger
 from ..database import (
     ON_SAME_ATTEMPT,
@@ -29,9 +30,10 @@ from ..database import (
     Stream,
     marks,
 )
-from ..rows import ATTEMPT_COLUMNS, CHAT_COLUMNS, Change
-from ..schema import META_TABLE
-from .schema import STEPS, statements_in
+from ..migrations import FORMAT_VERSION, script
+from ..rows import ATTEMPT_COLUMNS, CHAT_COLUMNS, Answer, Change
+from . import gaps
+from .write_ahead_log import CONNECTION_SETTINGS, WriteAheadLog, write_nothing
 
 _INSERT_CHAT = (
     f"INSERT INTO tutorlog_chats ({', '.join(CHAT_COLUMNS)}) VALUES ({marks(len(CHAT_COLUMNS))}) "
@@ -43,12 +45,16 @@ _UPDATE_CHAT = (
 )
 _INSERT_EVENT = "INSERT INTO tutorlog_events VALUES (?, ?, ?, ?)"
 _PUT_ATTEMPT = (
-    f"INSERT INTO tutorlog_attempts VALUES ({marks(len(ATTEMPT_COLUMNS))}) {ON_SAME_ATTEMPT}"
+    f"INSERT INTO tutorlog_attempts ({', '.join(ATTEMPT_COLUMNS)}) "
+    f"VALUES ({marks(len(ATTEMPT_COLUMNS))}) {ON_SAME_ATTEMPT}"
 )
 _PUT_SKILL = "INSERT INTO tutorlog_attempt_skills VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 _PUT_ANSWER = f"INSERT INTO tutorlog_answers VALUES (?, ?, ?, ?, ?) {ON_SAME_KEY}"
+_NOTE_ERASURE = "UPDATE tutorlog_meta SET erasures = erasures + 1"
 
-_CHECKPOINT_WAIT_MS = 250
+_ERASURE_WAITS_SECONDS = 0.25
+_SWEEP_WAITS_SECONDS = 5.0
+_PAGES_SWEPT_AT_ONCE = 2000
 _PASSING_FAULTS = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -58,9 +64,20 @@ _PASSING_FAULTS = (
 
 
 class SQLite(Database):
-    def __init__(self, path: Path, *, create: bool, timeout: float) -> None:
+    """A connection is used only under `no_fork`, and none is left open for a child to inherit.
+
+    The child would believe that it holds the parent's file locks, and lose its writes.
+    """
+
+    find_text = "instr"
+    by_code_point = "BINARY"
+
+    def __init__(self, path: Path, *, create: bool, timeout: float, migrate: bool = True) -> None:
         self.name = str(path)
-        self._uri = f"{path.absolute().as_uri()}?mode=rw"
+        # SQLite follows links too, to place its own files.
+        self._path = Path(os.path.realpath(path))
+        self._uri = f"{self._path.as_uri()}?mode=rw"
+        self._log = WriteAheadLog(self._path, self.query)
         self._timeout = timeout
         self._idle: list[sqlite3.Connection] = []
         # Threads queue here, because SQLite's own waiting sleeps for milliseconds at a time.
@@ -68,22 +85,49 @@ class SQLite(Database):
         self._pinned = Pinned[sqlite3.Connection]()
         self._is_closed = False
         self._find_or_create(path, create=create)
-        _open_databases.add(self)
+        with no_fork():
+            _open_databases.add(self)
         try:
-            self._migrate(create=create)
+            if self.format_of(self.query, may_be_empty=create) < FORMAT_VERSION and migrate:
+                self._switch_to_write_ahead_log()
+                with self.exclusively() as execute:
+                    self._migrate(execute, FORMAT_VERSION)
         except BaseException:
             self.close()
             raise
 
     def query(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         # Even under `holding`: nothing is written before its end, so any connection sees the same.
-        connection = self._borrow()
-        try:
-            return connection.execute(sql, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-        finally:
-            self._idle.append(connection)
+        with no_fork():
+            connection = self._borrow()
+            try:
+                return connection.execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                raise self._explained(error) from error
+            finally:
+                self._idle.append(connection)
+
+    def query_page(
+        self, sql: str, values: Sequence[Any], *, order: str, texts: Sequence[str], most_bytes: int
+    ) -> tuple[Rows, bool]:
+        rows: Rows = []
+        last = -len(texts)
+        with no_fork():
+            connection = self._borrow()
+            try:
+                with closing(connection.execute(sql, values)) as cursor:
+                    for row in cursor:
+                        rows.append(row)
+                        for text in row[last:]:
+                            if text:
+                                most_bytes -= len(text if text.isascii() else text.encode())
+                        if most_bytes <= 0:
+                            return rows, True
+            except sqlite3.Error as error:
+                raise self._explained(error) from error
+            finally:
+                self._idle.append(connection)
+        return rows, False
 
     @contextmanager
     def exclusively(self) -> Generator[Execute]:
@@ -102,17 +146,34 @@ class SQLite(Database):
             with self._transaction() as connection:
                 _write(connection, events, change)
 
+    def key_is_taken(self, execute: Execute, answer: Answer, now: int) -> bool:
+        return _key_is_taken(execute, answer, now)
+
     def drop_deleted_text(self) -> None:
         """The write-ahead log still holds the old pages."""
-        with closing(self._connect()) as connection:
-            # Writers wait while this does, and it cannot finish under an open reader.
-            connection.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_WAIT_MS}")
-            try:
-                ((is_busy, *_),) = _execute(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
-            except sqlite3.Error:
-                is_busy = True
-        if is_busy:
+        with self.exclusively() as execute:
+            execute(_NOTE_ERASURE)
+        try:
+            self._retry(self._empty_log, _ERASURE_WAITS_SECONDS)
+        except Unavailable:
             logger().warning("write_ahead_log_not_emptied")
+
+    def sweep(self) -> None:
+        ((erasures, swept),) = self.query("SELECT erasures, swept FROM tutorlog_meta")
+        if swept == erasures:
+            return
+        self._retry(self._empty_log, _SWEEP_WAITS_SECONDS)
+        ((has_pointer_maps,),) = self.query("PRAGMA auto_vacuum")
+        if has_pointer_maps or self._page_count() >= gaps.MAX_PAGES or os.name != "posix":
+            # Its pages cannot be told apart, or not be reached while SQLite has them open.
+            self.query("VACUUM")
+        else:
+            # Twice, because a writer can swap a page that is yet to come with one that is done.
+            self._zero_gaps()
+            self._zero_gaps()
+        self._retry(self._empty_log, _SWEEP_WAITS_SECONDS)
+        with self.exclusively() as execute:
+            execute("UPDATE tutorlog_meta SET swept = max(swept, ?)", [erasures])
 
     def mark_published(self, execute: Execute, versions: dict[str, int]) -> None:
         for chat_id, version in versions.items():
@@ -126,49 +187,105 @@ class SQLite(Database):
             except sqlite3.Error as error:
                 raise self._explained(error) from error
 
-        with closing(self._connect()) as connection:
+        with no_fork(), closing(self._connect()) as connection:
             connection.execute("BEGIN")
             yield stream
 
     @contextmanager
-    def loading(self) -> Generator[tuple[Execute, Load]]:
-        def load(table: str, rows: Iterator[Row]) -> int:
-            width = len(_execute(connection, f"PRAGMA table_info({table})"))
-            insert = f"INSERT INTO {table} VALUES ({marks(width)})"
+    def loading(self, rows_format: int) -> Generator[tuple[Execute, Load]]:
+        def load(table: str, columns: Sequence[str], rows: Iterator[Row]) -> int:
+            insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(len(columns))})"
             return connection.executemany(insert, rows).rowcount
 
+        self._switch_to_write_ahead_log()
         with self._transaction() as connection:
-            yield partial(_execute, connection), load
+            execute = partial(_execute, connection)
+            self._migrate(execute, rows_format)
+            yield execute, load
+            self._migrate(execute, FORMAT_VERSION)
+
+    def columns_of(self, table: str) -> list[str]:
+        names = [name for (name,) in self.query("SELECT name FROM pragma_table_info(?)", [table])]
+        if not names:
+            raise StoreError(f"{self.name}: no such table: {table}")
+        return names
 
     def close(self) -> None:
         self._is_closed = True
         self.drop_idle_connections()
 
     def drop_idle_connections(self) -> None:
-        with suppress(IndexError):
+        with no_fork(), suppress(IndexError):
             while True:
                 self._idle.pop().close()
 
-    def forget_writers(self) -> None:
-        self._writer = threading.Lock()
-
     @contextmanager
     def _transaction(self) -> Generator[sqlite3.Connection]:
-        if not self._writer.acquire(timeout=self._timeout):
-            raise Unavailable(f"{self.name}: database is locked")
-        try:
-            connection = self._borrow()
+        with no_fork():
+            connection = self._start_writing()
             try:
                 # A deferred transaction fails at once under a second writer; this one waits.
                 connection.execute("BEGIN IMMEDIATE")
                 with connection:
                     yield connection
+                self._log.checkpoint_if_long(connection)
             except sqlite3.Error as error:
                 raise self._explained(error) from error
             finally:
-                self._idle.append(connection)
-        finally:
+                self._stop_writing(connection)
+
+    def _start_writing(self) -> sqlite3.Connection:
+        if not self._writer.acquire(timeout=self._timeout):
+            raise Unavailable(f"{self.name}: database is locked")
+        try:
+            return self._borrow()
+        except BaseException:
             self._writer.release()
+            raise
+
+    def _stop_writing(self, connection: sqlite3.Connection) -> None:
+        self._idle.append(connection)
+        self._writer.release()
+
+    def _empty_log(self) -> None:
+        with self._transaction() as connection:
+            is_empty = self._log.empty(connection)
+        if not is_empty:
+            raise self._held_by_a_reader()
+
+    def _zero_gaps(self) -> None:
+        ((page_size,),) = self.query("PRAGMA page_size")
+
+        def zero(descriptor: int, pages: range) -> None:
+            with self._transaction() as connection:
+                if not self._log.checkpoint():
+                    raise self._held_by_a_reader()
+                gaps.zero_gaps(descriptor, page_size, pages)
+                # Others would write the old pages back from their caches, which a commit drops.
+                write_nothing(connection)
+
+        try:
+            with no_fork():
+                descriptor = gaps.descriptor_of(self._path)
+            for first in range(0, self._page_count(), _PAGES_SWEPT_AT_ONCE):
+                pages = range(first, first + _PAGES_SWEPT_AT_ONCE)
+                if any(gaps.used_gaps(descriptor, page_size, pages)):
+                    began = time.monotonic()
+                    self._retry(partial(zero, descriptor, pages), _SWEEP_WAITS_SECONDS)
+                    os.fsync(descriptor)
+                    # Other processes' writers poll for the lock, so leave them half the time.
+                    time.sleep(min(time.monotonic() - began, 0.1))
+        except OSError as error:
+            raise Unavailable(f"{self.name}: cannot sweep the file: {error.strerror}") from None
+
+    def _page_count(self) -> int:
+        return self.query("PRAGMA page_count")[0][0]
+
+    def _held_by_a_reader(self) -> Unavailable:
+        return Unavailable(
+            f"{self.name}: a reader's open transaction keeps erased text in the file; "
+            "the next `erase` command or `maintain()` removes it"
+        )
 
     def _borrow(self) -> sqlite3.Connection:
         if self._is_closed:
@@ -188,7 +305,9 @@ class SQLite(Database):
                 uri=True,
             )
             # Each commit reaches the disk, and deleted text is overwritten.
-            connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+            connection.executescript(
+                f"PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; {CONNECTION_SETTINGS}"
+            )
         except sqlite3.Error as error:
             raise self._explained(error) from error
         return connection
@@ -205,29 +324,23 @@ class SQLite(Database):
         except OSError as error:
             raise StoreError(f"{self.name}: cannot open the database: {error.strerror}") from None
 
-    def _migrate(self, *, create: bool) -> None:
-        stored_format = _format_of(self.query)
-        if not self.steps_due(stored_format):
-            return
-        if not stored_format and not create:
-            raise StoreError(f"{self.name}: this is not a tutorlog database")
-        self._switch_to_write_ahead_log()
-        with self.exclusively() as execute:
-            stored_format = _format_of(execute)
-            if not stored_format:
-                execute(META_TABLE)
-                execute("INSERT INTO tutorlog_meta VALUES (0)")
-            for step in self.steps_due(stored_format):
-                for statement in statements_in(STEPS[step]):
-                    execute(statement)
-                execute("UPDATE tutorlog_meta SET format = ?", [step])
+    def _migrate(self, execute: Execute, wanted_format: int) -> None:
+        if (stored_format := self.format_of(execute)) < wanted_format:
+            for statement in _statements_in(script("sqlite", stored_format, wanted_format)):
+                execute(statement)
+
+    def _has_meta_table(self, execute: Execute) -> bool:
+        return bool(execute("SELECT 1 FROM sqlite_schema WHERE name = 'tutorlog_meta'"))
 
     def _switch_to_write_ahead_log(self) -> None:
         # The switch does not wait for locks, so processes that start together must retry it.
-        deadline = time.monotonic() + self._timeout
+        self._retry(partial(self.query, "PRAGMA journal_mode = WAL"), self._timeout)
+
+    def _retry(self, action: Callable[[], object], seconds: float) -> None:
+        deadline = time.monotonic() + min(seconds, self._timeout)
         while True:
             try:
-                self.query("PRAGMA journal_mode = WAL")
+                action()
             except Unavailable:
                 if time.monotonic() > deadline:
                     raise
@@ -272,33 +385,38 @@ def _write(connection: sqlite3.Connection, events: Sequence[StoredEvent], change
     if change.skills:
         connection.executemany(_PUT_SKILL, change.skills)
     if change.answer:
+        if _key_is_taken(partial(_execute, connection), change.answer, time.time_ns() // 10**6):
+            raise Conflict
         connection.execute(_PUT_ANSWER, astuple(change.answer))
     if change.row.erased:
+        connection.execute(_NOTE_ERASURE)
         connection.execute("DELETE FROM tutorlog_events WHERE chat_id = ? AND version < ?", row[:2])
         connection.execute(
             "UPDATE tutorlog_answers SET request = '', answer = '' WHERE chat_id = ?", chat
         )
 
 
-def _format_of(execute: Execute) -> int:
-    if not execute("SELECT 1 FROM sqlite_schema WHERE name = 'tutorlog_meta'"):
-        return 0
-    return execute("SELECT coalesce(max(format), 0) FROM tutorlog_meta")[0][0]
+def _key_is_taken(execute: Execute, answer: Answer, now: int) -> bool:
+    sql = "SELECT 1 FROM tutorlog_answers WHERE key = ? AND chat_id <> ? AND expires_at > ?"
+    return bool(execute(sql, (answer.key, answer.chat_id, now)))
+
+
+def _statements_in(sql: str) -> Iterator[str]:
+    """`executescript` would commit first, and so give up the lock."""
+    statement = ""
+    for line in sql.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
 
 
 _open_databases: weakref.WeakSet[SQLite] = weakref.WeakSet()
 
 
-def _before_fork() -> None:
-    # A child that inherits a connection believes that it holds the parent's file locks.
+def _close_connections() -> None:
     for database in list(_open_databases):
         database.drop_idle_connections()
 
 
-def _after_fork_in_child() -> None:
-    for database in list(_open_databases):
-        database.forget_writers()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)
+before_fork(_close_connections)

@@ -65,9 +65,14 @@ def test_a_later_import_of_an_erased_chat_is_skipped_and_says_so(sqlite_db):
 
 def test_a_chat_that_changes_hands_meanwhile_is_not_erased_with_its_old_learner(log, monkeypatch):
     kept, gone = (log.start_chat(learner="old").id for _ in range(2))
-    listed = log._reads.chats_of("old")
-    log.update(kept, learner="new")
-    monkeypatch.setattr(log._reads, "chats_of", lambda learner: listed)
+    transact = log._writer.transact
+
+    def after_handing_over(*arguments):
+        monkeypatch.undo()
+        log.update(kept, learner="new")
+        return transact(*arguments)
+
+    monkeypatch.setattr(log._writer, "transact", after_handing_over)
     assert log.erase(learner="old") == [gone]
 
 

@@ -1,0 +1,92 @@
+"""Erases a learner by what the log says, since a chat's rows can be damaged."""
+
+import re
+from collections.abc import Callable
+
+from msgspec import json
+
+from .database import Database
+from .edit import Edit
+from .rows import from_column, to_column
+from .writer import Writer
+
+# These must read as in the index `tutorlog_events_by_learner`.
+_MAY_NAME_A_LEARNER = "type IN ('ChatStarted', 'ChatChanged', 'RecordImported')"
+_INDEXED_LENGTH = 200
+
+_FIELD = re.compile(r'"learner":(?:null|"(?:[^"\\]|\\.)*")')
+_NOBODY = '"learner":null'
+
+
+class LearnerErasure:
+    def __init__(self, database: Database, writer: Writer, learner: str) -> None:
+        self._database = database
+        self._writer = writer
+        self._column = to_column(learner)
+        # As stored JSON spells it.
+        self._field = f'"learner":{json.encode(learner).decode()}'
+
+    def run(self, heal: Callable[[list[str]], object]) -> list[str]:
+        """Erase their chats, and take their id out of the others. Answers with the former."""
+        erased: list[str] = []
+        for chat_id in self._chats_that_name_them():
+            if self._writer.transact(chat_id, self._erase_if_theirs):
+                erased.append(chat_id)
+            else:
+                # Damage may have put their id in its rows.
+                heal([chat_id])
+                self._take_out_id(chat_id)
+        return erased
+
+    def _chats_that_name_them(self) -> list[str]:
+        start = f'{self._database.find_text}(data, \'"learner":"\')'
+        text = f"substr(data, {start}, {_INDEXED_LENGTH}) COLLATE {self._database.by_code_point}"
+        prefix = self._field[:_INDEXED_LENGTH]
+        rows = self._database.query(
+            f"SELECT chat_id FROM tutorlog_events WHERE {_MAY_NAME_A_LEARNER} AND {start} > 0 "
+            f"AND {text} BETWEEN ? AND ? "
+            "UNION SELECT chat_id FROM tutorlog_chats WHERE learner = ? "
+            "UNION SELECT chat_id FROM tutorlog_attempts WHERE learner = ? ORDER BY 1",
+            [prefix, prefix + "~", self._column, self._column],
+        )
+        return [from_column(key) for (key,) in rows]
+
+    def _erase_if_theirs(self, edit: Edit) -> bool:
+        is_theirs = self._owns(self._events(edit.chat_id))
+        if is_theirs is None:
+            is_theirs = bool(edit.held.head) and edit.held.learner == self._column
+        if is_theirs:
+            edit.erase()
+        return is_theirs
+
+    def _take_out_id(self, chat_id: str) -> None:
+        key, events = to_column(chat_id), self._events(chat_id)
+        if self._owns(events):
+            # It has been handed to them since.
+            return
+        with self._database.exclusively() as execute:
+            execute(
+                "UPDATE tutorlog_answers SET answer = replace(answer, ?, ?) WHERE chat_id = ?",
+                [self._field, _NOBODY, key],
+            )
+            for version, _, data in events:
+                if data.startswith(self._field, max(data.find('"learner":"'), 0)):
+                    execute(
+                        "UPDATE tutorlog_events SET data = ? "
+                        "WHERE chat_id = ? AND version = ? AND data = ?",
+                        [data.replace(self._field, _NOBODY, 1), key, version, data],
+                    )
+
+    def _events(self, chat_id: str) -> list[tuple[int, str, str]]:
+        return self._database.query(
+            "SELECT version, type, data FROM tutorlog_events "
+            f"WHERE chat_id = ? AND {_MAY_NAME_A_LEARNER} ORDER BY version DESC",
+            [to_column(chat_id)],
+        )
+
+    def _owns(self, newest_first: list[tuple[int, str, str]]) -> bool | None:
+        """None if the log is too damaged to say."""
+        for _, event_type, data in newest_first:
+            if event_type != "RecordImported" and (named := _FIELD.search(data)):
+                return named[0] == self._field
+        return None

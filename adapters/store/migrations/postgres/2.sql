@@ -1,0 +1,164 @@
+-- Unreleased: every change to the schema goes here, and in sqlite/2.sql.
+
+-- ANALYZE copies samples of a column into pg_stats, out of erasure's reach, so none are taken of
+-- text. Giving a column the type that it has drops those it already has, and rewrites no rows.
+-- This comes first: Citus passes no SET STATISTICS on, so shards are reached over other
+-- connections, which would wait for this transaction's locks.
+DO $$
+DECLARE
+    is_sharded boolean := false;
+    t text;
+    forget text;
+    stop text;
+    failure text;
+BEGIN
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+        is_sharded := EXISTS (
+            SELECT FROM pg_dist_shard WHERE logicalrelid = 'tutorlog_events'::regclass);
+    END IF;
+    FOREACH t IN ARRAY '{tutorlog_chats, tutorlog_events, tutorlog_attempts,
+                         tutorlog_attempt_skills, tutorlog_answers}'::text[] LOOP
+        SELECT string_agg(format('ALTER %I TYPE text COLLATE %s',
+                                 attname, attcollation::regcollation), ', '),
+               string_agg(format('ALTER %I SET STATISTICS 0', attname), ', ')
+        INTO forget, stop FROM pg_attribute
+        WHERE attrelid = t::regclass AND atttypid = 'text'::regtype
+            AND attname NOT IN ('chat_id', 'type');
+        IF is_sharded THEN
+            SELECT result INTO failure
+            FROM run_command_on_shards(t::regclass, 'ALTER TABLE %s ' || forget || ', ' || stop)
+            WHERE NOT success;
+            IF FOUND THEN
+                RAISE EXCEPTION 'a shard of % cannot be migrated: %', t, failure;
+            END IF;
+            SET LOCAL citus.enable_ddl_propagation = off;
+        END IF;
+        BEGIN
+            EXECUTE format('ALTER TABLE %I %s', t, forget);
+        EXCEPTION WHEN feature_not_supported THEN
+            -- A host's view or policy names a column. That must not keep the database shut.
+            IF has_table_privilege('pg_statistic', 'DELETE') THEN
+                DELETE FROM pg_statistic WHERE starelid = t::regclass;
+            END IF;
+        END;
+        EXECUTE format('ALTER TABLE %I %s', t, stop);
+        IF is_sharded THEN
+            SET LOCAL citus.enable_ddl_propagation = on;
+        END IF;
+    END LOOP;
+END $$;
+
+-- 0 until it is counted.
+ALTER TABLE tutorlog_chats ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
+
+-- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
+CREATE INDEX tutorlog_events_by_learner
+ON tutorlog_events ((substr(data, strpos(data, '"learner":"'), 200)) COLLATE "C")
+WHERE type IN ('ChatStarted', 'ChatChanged', 'RecordImported') AND strpos(data, '"learner":"') > 0;
+ALTER INDEX tutorlog_events_by_learner ALTER COLUMN 1 SET STATISTICS 0;
+
+-- The one change that is let through puts null in place of a learner's id.
+CREATE OR REPLACE FUNCTION tutorlog_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP = 'UPDATE'
+        AND OLD.type IN ('ChatStarted', 'ChatChanged', 'RecordImported')
+        AND (NEW.chat_id, NEW.version, NEW.type) = (OLD.chat_id, OLD.version, OLD.type)
+        AND NEW.data <> OLD.data
+        AND NEW.data = regexp_replace(OLD.data, '"learner":"([^"\\]|\\.)*"', '"learner":null')
+    THEN
+        RETURN NEW;
+    END IF;
+    RAISE EXCEPTION 'tutorlog events cannot be changed: % is refused', TG_OP;
+END $$;
+
+-- Whether another chat holds this idempotency key. Its rivals wait until the transaction ends.
+CREATE FUNCTION tutorlog_key_is_taken(wanted text, chat text, at bigint)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended(wanted, 0));
+    RETURN EXISTS (
+        SELECT FROM tutorlog_answers WHERE key = wanted AND chat_id <> chat AND expires_at > at);
+END $$;
+
+-- A function makes a command one round trip, and its plans are cached even behind PgBouncer,
+-- where prepared statements are not. `lines` holds an event a line: its type, a space, its JSON.
+-- With `sole_key_at`, no other chat may hold the answer's key at that time.
+DROP FUNCTION tutorlog_write;
+CREATE FUNCTION tutorlog_write(
+    chat text, replaces bigint, chat_row json, first_version integer, lines text,
+    replaces_attempts boolean, attempts json, skills json, new_answer json, sole_key_at bigint
+) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '15s' AS $$
+DECLARE
+    c tutorlog_chats := json_populate_record(NULL::tutorlog_chats, chat_row);
+    a tutorlog_attempts;
+    s tutorlog_attempt_skills;
+    k tutorlog_answers;
+BEGIN
+    IF sole_key_at IS NOT NULL AND current_setting('transaction_isolation') <> 'read committed' THEN
+        -- A rival's key would be out of sight. The next try names its own isolation level.
+        RETURN false;
+    END IF;
+    IF replaces IS NULL THEN
+        c.published := 0;
+        INSERT INTO tutorlog_chats VALUES (c.*) ON CONFLICT DO NOTHING;
+    ELSE
+        UPDATE tutorlog_chats SET
+            version = c.version, rules = c.rules, erased = c.erased, kind = c.kind,
+            title = c.title, learner = c.learner, created_at = c.created_at,
+            updated_at = c.updated_at, message_count = c.message_count,
+            problem_position = c.problem_position, pending_problem = c.pending_problem,
+            pending_dismissal = c.pending_dismissal, pending_question = c.pending_question,
+            needs_continuation = c.needs_continuation, phase = c.phase, coverage = c.coverage,
+            calls_acked = c.calls_acked, calls_errored = c.calls_errored,
+            calls_dangling = c.calls_dangling, stray_results = c.stray_results, state = c.state,
+            fold = c.fold, activity = c.activity, findings = c.findings,
+            findings_version = c.findings_version, turn_id = c.turn_id,
+            turn_expires_at = c.turn_expires_at, revision = c.revision, size = c.size
+        WHERE chat_id = chat AND revision = replaces;
+    END IF;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    IF lines <> '' THEN
+        INSERT INTO tutorlog_events
+        SELECT chat, first_version + number - 1, split_part(line, ' ', 1),
+               substr(line, strpos(line, ' ') + 1)
+        FROM string_to_table(lines, E'\n') WITH ORDINALITY AS given(line, number);
+    END IF;
+    IF replaces_attempts THEN
+        DELETE FROM tutorlog_attempts WHERE chat_id = chat;
+        DELETE FROM tutorlog_attempt_skills WHERE chat_id = chat;
+    END IF;
+    IF attempts IS NOT NULL THEN
+        FOR a IN SELECT * FROM json_populate_recordset(NULL::tutorlog_attempts, attempts) LOOP
+            INSERT INTO tutorlog_attempts VALUES (a.*)
+            ON CONFLICT (chat_id, position) DO UPDATE SET
+                call_id = excluded.call_id, learner = excluded.learner,
+                statement = excluded.statement, mode = excluded.mode, targets = excluded.targets,
+                outcome = excluded.outcome, rung = excluded.rung, miss_class = excluded.miss_class,
+                retest = excluded.retest, submissions = excluded.submissions,
+                commits = excluded.commits, posed_at = excluded.posed_at,
+                closed_at = excluded.closed_at, closed_position = excluded.closed_position;
+        END LOOP;
+        FOR s IN SELECT * FROM json_populate_recordset(NULL::tutorlog_attempt_skills, skills) LOOP
+            INSERT INTO tutorlog_attempt_skills VALUES (chat, s.position, s.skill)
+            ON CONFLICT DO NOTHING;
+        END LOOP;
+    END IF;
+    IF new_answer IS NOT NULL THEN
+        k := json_populate_record(NULL::tutorlog_answers, new_answer);
+        IF sole_key_at IS NOT NULL THEN
+            IF tutorlog_key_is_taken(k.key, chat, sole_key_at) THEN
+                RAISE unique_violation USING MESSAGE = 'another chat took this idempotency key';
+            END IF;
+        END IF;
+        INSERT INTO tutorlog_answers VALUES (chat, k.key, k.request, k.answer, k.expires_at)
+        ON CONFLICT (chat_id, key) DO UPDATE SET
+            request = excluded.request, answer = excluded.answer, expires_at = excluded.expires_at;
+    END IF;
+    IF c.erased THEN
+        DELETE FROM tutorlog_events WHERE chat_id = chat AND version < c.version;
+        UPDATE tutorlog_answers SET request = '', answer = '' WHERE chat_id = chat;
+    END IF;
+    RETURN true;
+END $$;

@@ -1,0 +1,28 @@
+-- Unreleased: every change to the schema goes here, and in postgres/2.sql.
+
+-- 0 until it is counted.
+ALTER TABLE tutorlog_chats ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
+
+-- The file is due for a sweep while `swept` is behind `erasures`.
+ALTER TABLE tutorlog_meta ADD COLUMN erasures INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tutorlog_meta ADD COLUMN swept INTEGER NOT NULL DEFAULT 0;
+UPDATE tutorlog_meta SET erasures = (SELECT count(*) FROM tutorlog_chats WHERE erased);
+
+-- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
+CREATE INDEX tutorlog_events_by_learner
+ON tutorlog_events (substr(data, instr(data, '"learner":"'), 200))
+WHERE type IN ('ChatStarted', 'ChatChanged', 'RecordImported') AND instr(data, '"learner":"') > 0;
+
+-- The one change that is let through puts null in place of a learner's id.
+DROP TRIGGER tutorlog_events_never_change;
+CREATE TRIGGER tutorlog_events_never_change BEFORE UPDATE ON tutorlog_events
+WHEN NOT EXISTS (
+    SELECT 1 FROM (
+        SELECT start, substr(OLD.data, start + 10, length(OLD.data) - length(NEW.data) + 4) AS id
+        FROM (SELECT instr(OLD.data, '"learner":"') AS start))
+    WHERE start > 0 AND json_valid(id)
+        AND OLD.type IN ('ChatStarted', 'ChatChanged', 'RecordImported')
+        AND (NEW.chat_id, NEW.version, NEW.type) = (OLD.chat_id, OLD.version, OLD.type)
+        AND NEW.data
+            = substr(OLD.data, 1, start + 9) || 'null' || substr(OLD.data, start + 10 + length(id)))
+BEGIN SELECT RAISE(ABORT, 'tutorlog events cannot be updated'); END;
