@@ -6,12 +6,13 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ...domain.arguments import unwrapped
+from ...domain.limits import MAX_LEASE_SECONDS
 from ...domain.values import as_object
 from ...projections.attempts import attempt_row
 from ...projections.model import ReadModel
 from ...projections.replay import Replay
 from ...projections.summary import state_of
-from .edit import require_known_rules
+from .edit import now_ms, require_known_rules
 from .rows import (
     ATTEMPT_COLUMNS,
     DERIVED_CHAT_COLUMNS,
@@ -22,6 +23,8 @@ from .rows import (
 )
 
 A_ROW = "a row"
+# With a minute for the clock of the machine that gave it.
+_LONGEST_LEASE_MS = (MAX_LEASE_SECONDS + 60) * 1000
 
 
 class Difference(ReadModel):
@@ -50,6 +53,8 @@ def compare(stored: StoredRows, replay: Replay, findings: int) -> list[Differenc
         # Commands leave the findings alone, so a count from an earlier version is no damage.
         if row.findings_version == chat.version:
             found += _in_value("tutorlog_chats.findings", row.findings, findings)
+        if is_endless(row.turn_id, row.turn_expires_at):
+            found += _in_value("tutorlog_chats.turn_expires_at", row.turn_expires_at, 0)
     else:
         found.append(Difference(where="tutorlog_chats", stored=None, replayed=A_ROW))
     attempts = [attempt_row(chat, problem) for problem in replay.problems.values()]
@@ -63,6 +68,11 @@ def compare(stored: StoredRows, replay: Replay, findings: int) -> list[Differenc
         sides = (skill[2], None) if skill in stored.skills else (None, skill[2])
         found += _in_value(f"tutorlog_attempt_skills[{skill[1]}]", *sides)
     return found
+
+
+def is_endless(turn_id: str | None, expires_at: int) -> bool:
+    """No command gives a lease that ends so late."""
+    return turn_id is not None and expires_at > now_ms() + _LONGEST_LEASE_MS
 
 
 def _in_row(

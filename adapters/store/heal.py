@@ -8,13 +8,16 @@ from pydantic import ValidationError
 
 from ...domain.chat import RULES_VERSION
 from ...domain.errors import NewerFormat, StoreError, Unavailable, UnknownChat, UnreadableLog
+from ...domain.lease import FREE
+from ...domain.limits import MIB
 from ...projections.model import ReadModel
 from ..telemetry import logger
 from .application import ChatApplication
 from .damage import unreadable
 from .database import Conflict, marks
-from .differences import A_ROW, Difference, StoredRows, compare
+from .differences import A_ROW, Difference, StoredRows, compare, is_endless
 from .edit import Edit, replayed, whole_log
+from .heal_feed import heal_feed, with_damaged_feed
 from .rows import (
     ATTEMPT_COLUMNS,
     CHAT_COLUMNS,
@@ -25,6 +28,7 @@ from .rows import (
 from .writer import Writer
 
 _CHATS_AT_ONCE = 100
+_BYTES_AT_ONCE = 16 * MIB
 _READ_MODEL_TABLES = ("tutorlog_chats", "tutorlog_attempts", "tutorlog_attempt_skills")
 
 
@@ -61,10 +65,15 @@ class Healer:
         unsound: list[HealedChat] = []
         for keys in batches:
             stored = self._stored_rows(keys)
+            unfed = with_damaged_feed(self._query, keys)
             for key in keys:
                 chat_id = from_column(key)
                 try:
-                    if differences := self._heal_chat(chat_id, stored[key], dry_run=dry_run):
+                    differences = self._heal_chat(chat_id, stored[key], dry_run=dry_run)
+                    # Without the chat's row, its feed could not be checked before.
+                    if key in unfed or not stored[key].chat:
+                        differences += heal_feed(self._app.database, key, dry_run=dry_run)
+                    if differences:
                         unsound.append(HealedChat(chat_id=chat_id, differences=differences))
                 except Unavailable:
                     raise
@@ -111,7 +120,9 @@ class Healer:
             count = len(replay.audit.findings())
             differences = compare(rows, replay, count)
             if not dry_run and (differences or edit.held.findings != count):
-                edit.rewrite(replay, findings=count)
+                draft = edit.rewrite(replay, findings=count)
+                if is_endless(draft.lease.turn_id, draft.lease.expires_at):
+                    draft.lease = FREE
             return differences
 
         return self._writer.transact(chat_id, confirm)
@@ -136,15 +147,22 @@ class Healer:
         """From every table, because a row can be missing from any of them."""
         last = ""
         while True:
-            keys: set[str] = set()
-            for table in ("tutorlog_events", *_READ_MODEL_TABLES):
-                sql = f"SELECT DISTINCT chat_id FROM {table} WHERE chat_id > ? ORDER BY chat_id"
-                keys.update(key for (key,) in self._query(f"{sql} LIMIT {_CHATS_AT_ONCE}", [last]))
-            if not keys:
+            sql = "SELECT chat_id, size FROM tutorlog_chats WHERE chat_id > ? ORDER BY chat_id"
+            sizes: dict[str, int] = dict(self._query(f"{sql} LIMIT {_CHATS_AT_ONCE}", [last]))
+            # With both ends given, PostgreSQL uses its indexes even before it has statistics.
+            ends = [last, max(sizes)] if sizes else [last]
+            within = "chat_id > ? AND chat_id <= ?" if sizes else "chat_id > ?"
+            keys = {
+                key
+                for table in ("tutorlog_events", *_READ_MODEL_TABLES)
+                for (key,) in self._query(
+                    f"SELECT DISTINCT chat_id FROM {table} WHERE {within}", ends
+                )
+            }
+            yield from _batches(sorted(keys), sizes)
+            if not sizes:
                 return
-            batch = sorted(keys)[:_CHATS_AT_ONCE]
-            yield batch
-            last = batch[-1]
+            last = ends[-1]
 
     def _stored_rows(self, keys: list[str]) -> defaultdict[str, StoredRows]:
         def select(table: str, *columns: str) -> list[tuple[Any, ...]]:
@@ -159,3 +177,18 @@ class Healer:
         for row in select("tutorlog_attempt_skills", "chat_id", "position", "skill"):
             stored[row[0]].skills.add(row)
         return stored
+
+
+def _batches(keys: list[str], sizes: dict[str, int]) -> Iterator[list[str]]:
+    """A batch's rows are in memory together, so it is bounded by bytes as well as count."""
+    batch: list[str] = []
+    room = _BYTES_AT_ONCE
+    for key in keys:
+        size = sizes.get(key, 0)
+        if batch and (size > room or len(batch) == _CHATS_AT_ONCE):
+            yield batch
+            batch, room = [], _BYTES_AT_ONCE
+        batch.append(key)
+        room -= size
+    if batch:
+        yield batch

@@ -6,6 +6,7 @@ import pytest
 
 from support.chats import cli, conclude, pose, posed_chat, reply, text, thinking
 from support.databases import sql
+from support.whole_log import whole_feed
 from tutorlog import TutorLog
 from tutorlog.adapters.store import heal
 
@@ -30,6 +31,10 @@ DAMAGE = {
     "UPDATE tutorlog_chats SET state = replace(state, 'Frac', 'Ac')": "tutorlog_chats.state.title",
     "UPDATE tutorlog_chats SET fold = 'junk'": "tutorlog_chats.fold",
     "UPDATE tutorlog_chats SET findings = 9, findings_version = version": "tutorlog_chats.findings",
+    "UPDATE tutorlog_chats SET turn_id = 't', turn_expires_at = 9000000000000": (
+        "tutorlog_chats.turn_expires_at"
+    ),
+    "UPDATE tutorlog_chats SET published = version": "tutorlog_chats.published",
     "DELETE FROM tutorlog_chats": "tutorlog_chats",
     "UPDATE tutorlog_attempts SET outcome = 'x' WHERE position = 4": "tutorlog_attempts[4].outcome",
     "DELETE FROM tutorlog_attempts WHERE position = 4": "tutorlog_attempts[4]",
@@ -49,6 +54,38 @@ def test_a_dry_run_shows_each_kind_of_damage_and_heal_repairs_it(db, log):
         assert not log.heal(dry_run=True).chats
         assert read_models(log, chat) == sound
     assert sql(db, EVENTS) == events
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM tutorlog_feed",
+        "DELETE FROM tutorlog_feed WHERE first_version = 1",
+        "DELETE FROM tutorlog_feed WHERE first_version = 2",
+        "DELETE FROM tutorlog_feed WHERE first_version = 3",
+        "UPDATE tutorlog_feed SET last_version = 9 WHERE first_version = 3",
+    ],
+)
+def test_heal_brings_lost_events_back_into_the_feed_in_order(db, log, damage):
+    chat = log.start_chat().id
+    for _ in range(2):
+        log.feed_head()
+        log.send(chat, text("More."))
+    log.feed_head()
+    sql(db, damage)
+    assert [len(log.heal(dry_run=dry).chats) for dry in (True, False, True)] == [1, 1, 0]
+    log.send(chat, text("More."))
+    assert [entry.version for entry in whole_feed(log)] == [1, 2, 3, 4]
+
+
+def test_heal_leaves_the_longest_lease_and_an_erased_chat_alone(log):
+    log.take_lease(practised_chat(log), text("Go."), seconds=3600)
+    erased = practised_chat(log)
+    log.feed_head()
+    log.erase(erased)
+    assert not log.heal().chats
+    log.feed_head()
+    assert not log.heal().chats
 
 
 @pytest.mark.parametrize(
