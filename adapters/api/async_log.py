@@ -2,16 +2,19 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Hashable, Mapping
 from contextlib import asynccontextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
+from ...domain.values import as_object
 from ...projections.summary import ChatState
 from .arguments import InputLike
+from .cancellation import uninterrupted
 from .commands import DEFAULT_LEASE_SECONDS
 from .log import TutorLog
 from .turn import Turn
+from .writes import Writes, writes_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,6 +23,14 @@ S = TypeVar("S")
 
 class _Wrapper(Generic[S]):
     sync: S
+    writes: Writes
+
+    def lane(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Hashable:
+        """The chat that a write is for: its first argument names it, or is its record."""
+        names = ("chat", "id", "record")
+        first = args[0] if args else next((kwargs[n] for n in names if n in kwargs), None)
+        chat = as_object(first).get("id") or getattr(first, "id", first)
+        return chat if isinstance(chat, str) else object()
 
 
 def _threaded(
@@ -32,11 +43,30 @@ def _threaded(
     return call
 
 
+def _queued(
+    method: Callable[Concatenate[S, P], R],
+) -> Callable[Concatenate[_Wrapper[Any], P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: _Wrapper[Any], *args: P.args, **kwargs: P.kwargs) -> R:
+        write = partial(method, self.sync, *args, **kwargs)
+        return await self.writes.run(self.lane(args, kwargs), write)
+
+    return call
+
+
 class AsyncTurn(_Wrapper[Turn]):
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, log: "AsyncTutorLog", turn: Turn) -> None:
         self.sync = turn
+        self.writes = log.writes
         self.id = turn.id
         self.chat = turn.chat
+        self.repeated = turn.repeated
+
+    def lane(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Hashable:
+        return self.chat
+
+    async def release(self) -> None:
+        await self.writes.finish(self.chat, self.sync.__exit__)
 
     @property
     def ended(self) -> bool:
@@ -48,9 +78,9 @@ class AsyncTurn(_Wrapper[Turn]):
 
     transcript = _threaded(Turn.transcript)
     neutral_transcript = _threaded(Turn.neutral_transcript)
-    record_step = _threaded(Turn.record_step)
-    record_result = _threaded(Turn.record_result)
-    compact = _threaded(Turn.compact)
+    record_step = _queued(Turn.record_step)
+    record_result = _queued(Turn.record_result)
+    compact = _queued(Turn.compact)
 
 
 class AsyncTutorLog(_Wrapper[TutorLog]):
@@ -62,16 +92,24 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
         self._database = database
         self._options = options
         if isinstance(database, TutorLog):
-            self.sync = database
+            self._wrap(database)
+
+    def _wrap(self, log: TutorLog) -> None:
+        self.sync, self.writes = log, writes_of(log)
 
     async def __aenter__(self) -> Self:
-        if not isinstance(self._database, TutorLog):
-            self.sync = await asyncio.to_thread(TutorLog, self._database, **self._options)
+        if not isinstance(database := self._database, TutorLog):
+            try:
+                await _seen_through(lambda: self._wrap(TutorLog(database, **self._options)))
+            except asyncio.CancelledError:
+                if hasattr(self, "sync"):
+                    await self.__aexit__()
+                raise
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         if self.sync is not self._database:
-            await asyncio.to_thread(self.sync.close)
+            await _seen_through(self.sync.close)
 
     @asynccontextmanager
     async def turn(
@@ -82,13 +120,25 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
         seconds: float = DEFAULT_LEASE_SECONDS,
         idempotency_key: str | None = None,
     ) -> AsyncGenerator[AsyncTurn]:
-        turn = await asyncio.to_thread(
-            self.sync.turn, chat, learner_input, seconds=seconds, idempotency_key=idempotency_key
-        )
+        taken: list[Turn] = []
+
+        def take() -> None:
+            taken.append(
+                self.sync.turn(
+                    chat, learner_input, seconds=seconds, idempotency_key=idempotency_key
+                )
+            )
+
+        def release() -> None:
+            for turn in taken:
+                turn.__exit__()
+
+        await self.writes.run(self.lane((chat,), {}), take, undo=release)
+        turn = AsyncTurn(self, taken[0].__enter__())
         try:
-            yield AsyncTurn(turn.__enter__())
+            yield turn
         finally:
-            await asyncio.to_thread(turn.__exit__)
+            await turn.release()
 
     ping = _threaded(TutorLog.ping)
     state = _threaded(TutorLog.state)
@@ -105,18 +155,22 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     events = _threaded(TutorLog.events)
     feed = _threaded(TutorLog.feed)
     feed_head = _threaded(TutorLog.feed_head)
-    start_chat = _threaded(TutorLog.start_chat)
-    update = _threaded(TutorLog.update)
-    send = _threaded(TutorLog.send)
-    dismiss = _threaded(TutorLog.dismiss)
-    record_step = _threaded(TutorLog.record_step)
-    record_result = _threaded(TutorLog.record_result)
-    compact = _threaded(TutorLog.compact)
-    take_lease = _threaded(TutorLog.take_lease)
-    renew_lease = _threaded(TutorLog.renew_lease)
-    release_lease = _threaded(TutorLog.release_lease)
-    import_record = _threaded(TutorLog.import_record)
-    erase = _threaded(TutorLog.erase)
+    start_chat = _queued(TutorLog.start_chat)
+    update = _queued(TutorLog.update)
+    send = _queued(TutorLog.send)
+    dismiss = _queued(TutorLog.dismiss)
+    record_step = _queued(TutorLog.record_step)
+    record_result = _queued(TutorLog.record_result)
+    compact = _queued(TutorLog.compact)
+    take_lease = _queued(TutorLog.take_lease)
+    renew_lease = _queued(TutorLog.renew_lease)
+    release_lease = _queued(TutorLog.release_lease)
+    import_record = _queued(TutorLog.import_record)
+    erase = _queued(TutorLog.erase)
     heal = _threaded(TutorLog.heal)
     first_answer = _threaded(TutorLog.first_answer)
     maintain = _threaded(TutorLog.maintain)
+
+
+async def _seen_through(work: Callable[[], None]) -> None:
+    await uninterrupted(asyncio.get_running_loop().run_in_executor(None, work))

@@ -28,7 +28,10 @@ from .arguments import (
     optional_text,
     text,
 )
+from .lease_keeper import KEEPER
 from .queries import Queries
+from .repeats import was_cut_off
+from .turn import Turn
 
 DEFAULT_LEASE_SECONDS = 30.0
 
@@ -39,6 +42,11 @@ class _IdTaken(Exception):
 
 class Commands(Queries):
     """A command repeated with its `idempotency_key` gives the first answer and appends nothing."""
+
+    @property
+    def timeout(self) -> float:
+        """How many seconds a command waits for other writers."""
+        return self._writer.timeout
 
     def start_chat(
         self,
@@ -210,17 +218,61 @@ class Commands(Queries):
         idempotency_key: str | None = None,
     ) -> TurnLease:
         """Record the input and hold the chat. `turn` does this and keeps the lease alive."""
+        return self._take_lease(chat, learner_input, seconds, idempotency_key, _new_turn_id())
+
+    def _take_lease(
+        self, chat: str, learner_input: InputLike, seconds: float, key: str | None, turn_id: str
+    ) -> TurnLease:
         chat, given = text(chat, "chat"), checked(INPUT, learner_input, "input")
         seconds = checked(LEASE_SECONDS, seconds, "seconds")
-        turn_id = secrets.token_hex(12)
 
         def decide(edit: Edit) -> TurnLease:
             commands.send(edit.open(), given)
             return _hold(edit, turn_id, seconds)
 
-        request = keyed(idempotency_key, TurnLease, "lease", chat, given, seconds)
+        request = keyed(key, TurnLease, "lease", chat, given, seconds)
         lease = self._writer.transact(chat, decide, request)
         return lease if lease.turn_id == turn_id else lease.model_copy(update={"repeated": True})
+
+    def turn(
+        self,
+        chat: str,
+        learner_input: InputLike,
+        *,
+        seconds: float = DEFAULT_LEASE_SECONDS,
+        idempotency_key: str | None = None,
+    ) -> Turn:
+        """Record the input and hold the chat, which is free `seconds` after this process dies.
+
+        Repeated with its key, a finished turn has ended, one that was cut off goes on where it
+        stopped, and one that is running raises `TurnRunning`.
+        """
+        turn_id = _new_turn_id()
+        with KEEPER.giving_up_on_failure(turn_id):
+            lease = self._take_lease(chat, learner_input, seconds, idempotency_key, turn_id)
+        if not lease.repeated:
+            return Turn(self, lease, seconds)
+        # A new id shuts out a first caller that only stalled. Its prefix says whose turn it is.
+        first, turn_id = lease, lease.turn_id + turn_id
+
+        def resume(edit: Edit) -> TurnLease | ChatState:
+            draft = edit.open()
+            holder = draft.lease.turn_id or ""
+            if holder.startswith(first.turn_id):
+                if KEEPER.has_given_up(holder):
+                    draft.lease = FREE
+                draft.admit(None)
+            began_at = first.state.version
+            if draft.chat.needs_continuation and was_cut_off(self._app, edit.chat_id, began_at):
+                draft.admit(None)
+                return _hold(edit, turn_id, seconds)
+            return edit.state()
+
+        with KEEPER.giving_up_on_failure(turn_id):
+            left = self._writer.transact(first.state.id, resume)
+        if isinstance(left, TurnLease):
+            return Turn(self, left.model_copy(update={"repeated": True}), seconds)
+        return Turn(self, first.model_copy(update={"state": left}), seconds, is_over=True)
 
     def renew_lease(
         self, chat: str, turn_id: str, *, seconds: float = DEFAULT_LEASE_SECONDS
@@ -257,6 +309,10 @@ def _hold(edit: Edit, turn_id: str, seconds: float) -> TurnLease:
     expires_at = edit.now + round(seconds * 1000)
     edit.draft.lease = Lease(turn_id, expires_at)
     return TurnLease(turn_id=turn_id, expires_at=moment_of(expires_at), state=edit.state())
+
+
+def _new_turn_id() -> str:
+    return secrets.token_hex(12)
 
 
 def _new_chat_id() -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -16,33 +15,14 @@ from ..store.first_answers import first_answer
 from ..store.heal import Healer, HealReport
 from ..store.idempotency import forget_expired, keyed
 from .answers import Imported
-from .arguments import InputLike, compiled, optional_text, text
-from .commands import DEFAULT_LEASE_SECONDS, Commands
-from .turn import LeaseKeeper, Turn
+from .arguments import compiled, optional_text, text
+from .commands import Commands
 
 T = TypeVar("T", bound=BaseModel)
 
 
 class TutorLog(Commands):
     """Tutoring chats on an append-only log. Safe to share between threads."""
-
-    @cached_property
-    def _keeper(self) -> LeaseKeeper:
-        return LeaseKeeper()
-
-    def turn(
-        self,
-        chat: str,
-        learner_input: InputLike,
-        *,
-        seconds: float = DEFAULT_LEASE_SECONDS,
-        idempotency_key: str | None = None,
-    ) -> Turn:
-        """Record the input and hold the chat, which is free `seconds` after this process dies."""
-        lease = self.take_lease(
-            chat, learner_input, seconds=seconds, idempotency_key=idempotency_key
-        )
-        return Turn(self, self._keeper, lease, seconds)
 
     def import_record(
         self,

@@ -13,25 +13,30 @@ from .application import ChatApplication
 from .database import Conflict
 from .edit import Edit
 from .idempotency import KeyedRequest
+from .kept_answers import abridged, restored
 from .rows import to_column
 
 T = TypeVar("T")
 
 
+def locked(chat_id: object) -> Unavailable:
+    return Unavailable(f"chat {chat_id!r} is locked by other writers")
+
+
 class Writer:
     def __init__(self, app: ChatApplication, timeout: float) -> None:
         self._app = app
-        self._timeout = timeout
+        self.timeout = timeout
         # By process, since a forked child inherits its parent's locks as they stood.
         self._queues = WeakValueDictionary[tuple[int, str], Any]()
 
     def transact(
         self, chat_id: str, decide: Callable[[Edit], T], request: KeyedRequest[Any] | None = None
     ) -> T:
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + self.timeout
         # Threads queue here, so that one chat's writers cannot take every connection.
         queue = self._queues.setdefault((os.getpid(), chat_id), threading.RLock())
-        if queue.acquire(timeout=self._timeout):
+        if queue.acquire(timeout=self.timeout):
             try:
                 with suppress(Conflict):
                     return self._try(chat_id, decide, request)
@@ -42,7 +47,7 @@ class Writer:
                         return self._try(chat_id, decide, request)
             finally:
                 queue.release()
-        raise Unavailable(f"chat {chat_id!r} is locked by other writers")
+        raise locked(chat_id)
 
     def _try(
         self, chat_id: str, decide: Callable[[Edit], T], request: KeyedRequest[Any] | None
@@ -52,11 +57,11 @@ class Writer:
         if request:
             earlier = request.earlier_answer(self._app.database, chat_id, edit.now)
             if earlier is not None:
-                return earlier
+                return restored(earlier, self._app)
         answer = decide(edit)
         if request or edit.changes_anything:
             change = edit.change()
             if request:
-                change.answer = request.remember(chat_id, answer, edit.now)
+                change.answer = request.remember(chat_id, abridged(answer), edit.now)
             self._app.events.put(edit.draft.events, change=change)
         return answer

@@ -21,7 +21,7 @@ _ERASURE_POLL_SECONDS = 1.0
 
 
 class _Run:
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: AsyncTurn) -> None:
         self.turn = turn
         self.broadcast = Broadcast()
         self.playing: asyncio.Task[None] | None = None
@@ -107,18 +107,16 @@ class TurnHub:
     async def _take(
         self, chat: str, learner_input: InputLike, key: str | None
     ) -> AsyncIterator[TurnEvent]:
-        turn = await asyncio.to_thread(
-            self._log.sync.turn,
-            chat,
-            learner_input,
-            seconds=self.tutor.limits.lease_seconds,
-            idempotency_key=key,
+        seconds = self.tutor.limits.lease_seconds
+        lease = await self._log.take_lease(
+            chat, learner_input, seconds=seconds, idempotency_key=key
         )
         earlier = self._runs.get(chat)
-        if earlier and earlier.turn.id == turn.id:
+        if earlier and earlier.turn.id == lease.turn_id:
             return self._rejoin(chat, earlier.broadcast.listen())
-        if turn.repeated:
+        if lease.repeated:
             return self.watch(chat)
+        turn = AsyncTurn(self._log, Turn(self._log.sync, lease, seconds))
         if earlier and not earlier.turn.ended:
             # Its lease ran out, so whatever it writes would be refused.
             earlier.interrupt()
@@ -128,9 +126,9 @@ class TurnHub:
 
     async def _play(self, run: _Run) -> None:
         turn, emit = run.turn, run.broadcast.emit
-        turn.__enter__()
+        turn.sync.__enter__()
         try:
-            runner = Runner(self._log, AsyncTurn(turn), self.tutor, emit)
+            runner = Runner(self._log, turn, self.tutor, emit)
             run.playing = asyncio.create_task(runner.play())
             while not (await asyncio.wait([run.playing], timeout=_ERASURE_POLL_SECONDS))[0]:
                 # Any process can erase the chat, and a model can talk for minutes.
@@ -142,7 +140,7 @@ class TurnHub:
         except asyncio.CancelledError:
             emit(TurnError(message=Failure.INTERRUPTED))
         finally:
-            await asyncio.to_thread(turn.__exit__)
+            await turn.release()
             try:
                 emit(TurnEnded(state=await self._log.state(turn.chat)))
             except TutorLogError as error:

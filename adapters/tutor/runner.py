@@ -1,15 +1,15 @@
 """The built-in turn: ask the tutor, commit its step, and go on until the gate ends the turn."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 from traceback import extract_tb
-from typing import Any, TypeVar
 
 from ...domain import wording
 from ...domain.errors import (
     InvalidInput,
     StoreError,
+    TooLarge,
     TurnLost,
     TutorLogError,
     UnknownChat,
@@ -18,12 +18,11 @@ from ...domain.messages import is_call
 from ...domain.values import JsonObject, text_of
 from ..api.answers import Step
 from ..api.async_log import AsyncTurn, AsyncTutorLog
+from ..api.cancellation import uninterrupted
 from ..telemetry import logger
 from .events import TurnDelta, TurnEvent, TurnStep
 from .failures import Failure, TutorFailed
 from .tutor import Cue, Tutor
-
-T = TypeVar("T")
 
 
 class Runner:
@@ -62,7 +61,7 @@ class Runner:
                 reply = await self._tutor.reply(cue)
             if _is_silent(reply) and not may_stay_silent:
                 raise TutorFailed(Failure.EMPTY)
-            step = await _uninterrupted(self._commit(reply))
+            step = await uninterrupted(self._commit(reply))
             if turn.ended:
                 if turn.state.needs_continuation:
                     # It asked through a tool that it does not have, which ended the turn.
@@ -106,18 +105,7 @@ class Runner:
         }
         # The lease or the database may be what failed.
         with suppress(TutorLogError):
-            await _uninterrupted(turn.record_step(message))
-
-
-async def _uninterrupted(write: Coroutine[Any, Any, T]) -> T:
-    """A write goes on in its thread when cancelled, so wait for it before anything else is done."""
-    task = asyncio.ensure_future(write)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        with suppress(TutorLogError):
-            await task
-        raise
+            await uninterrupted(turn.record_step(message))
 
 
 def _is_silent(reply: JsonObject) -> bool:
@@ -135,6 +123,8 @@ def _as_failure(error: Exception) -> TutorFailed:
             return TutorFailed(Failure.ERASED)
         case TurnLost():
             return TutorFailed(Failure.LOST)
+        case TooLarge():
+            return TutorFailed(Failure.TOO_LONG)
         case StoreError() | InvalidInput():
             return TutorFailed(Failure.STORE, name)
         case _:

@@ -71,3 +71,15 @@ def test_keys_expire(db, log):
     assert log.start_chat(idempotency_key="k").id == second
     log.maintain()
     assert sql(db, "SELECT chat_id FROM tutorlog_answers") == [(second,)]
+
+
+def test_the_answers_to_many_results_stay_small_and_repeat_whole(db, log):
+    chat = log.start_chat().id
+    log.record_step(chat, reply(*[call("read", f"r{n}") for n in range(100)]))
+
+    def answer_all():
+        return [log.record_result(chat, f"r{n}", ".", idempotency_key=f"k{n}") for n in range(100)]
+
+    first = answer_all()
+    assert sql(db, "SELECT max(length(answer)) FROM tutorlog_answers")[0][0] < 1500
+    assert answer_all() == first
