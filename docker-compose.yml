@@ -32,6 +32,7 @@ x-settings: &settings
   PGPASSWORD: *password
   TUTORLOG_TOKEN: ${TUTORLOG_TOKEN:?set TUTORLOG_TOKEN in .env}
   # Passed on only if they are set.
+  FORWARDED_ALLOW_IPS:
   TUTORLOG_MODEL:
   OPENAI_API_KEY:
   OPENAI_BASE_URL:

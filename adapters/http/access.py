@@ -17,13 +17,15 @@ from structlog.contextvars import bind_contextvars
 from ...domain.errors import UnknownChat
 from ...domain.limits import MIB
 from .bodies import LimitedRequest
-from .context import services_of
+from .context import USER, services_of
 from .tokens import Holder
 
 COOKIE = "tutorlog_session"
 MAX_SERVICE_BODY_BYTES = 64 * MIB
 MAX_LEARNER_BODY_BYTES = 1 * MIB
 _SECONDS_TO_ANSWER = 60
+# At once. More wait, so that one learner cannot take every thread and connection.
+_READS_A_LEARNER = 2
 
 
 class ServiceRoute(APIRoute):
@@ -55,7 +57,13 @@ class ServiceRoute(APIRoute):
                 if "chat_id" in parameters:
                     bind_contextvars(chat_id=parameters["chat_id"])
                     await require_access(request, holder, parameters["chat_id"])
-                return await handle(request)
+                learner = holder.learner
+                USER.set((learner, parameters.get("chat_id") if learner is None else None))
+                if learner is None or request.method not in ("GET", "HEAD"):
+                    return await handle(request)
+                readers = services_of(request).readers
+                async with readers.setdefault(learner, asyncio.Semaphore(_READS_A_LEARNER)):
+                    return await handle(request)
 
         return guarded
 

@@ -1,8 +1,10 @@
 """What a route can reach."""
 
 import asyncio
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Annotated
+from weakref import WeakValueDictionary
 
 from fastapi import Depends, Header, Request
 from msgspec import json
@@ -13,6 +15,9 @@ from ..tutor.hub import TurnHub
 from .states import StateReader
 from .tokens import Holder, Tokens
 
+# Whose share of the server a request uses: a learner's or, for the service, a chat's.
+USER: ContextVar[tuple[str | None, str | None]] = ContextVar("user", default=(None, None))
+
 
 @dataclass(frozen=True, slots=True)
 class Services:
@@ -22,6 +27,10 @@ class Services:
     states: StateReader
     # Set when the server begins to shut down, so that endless streams end.
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    # By learner, for as long as that learner has reads under way.
+    readers: WeakValueDictionary[str, asyncio.Semaphore] = field(
+        default_factory=WeakValueDictionary[str, asyncio.Semaphore]
+    )
 
 
 def services_of(request: Request) -> Services:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from http import HTTPStatus
+from http import HTTPMethod, HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match, Mount
 
 from ...domain import errors
 from ...domain.validation import described
@@ -49,6 +50,7 @@ def problem(
 def answer_errors_with_problems(app: FastAPI) -> None:
     app.add_exception_handler(errors.TutorLogError, _refusal)
     app.add_exception_handler(TimeoutError, _timed_out)
+    app.add_exception_handler(MemoryError, _out_of_memory)
     app.add_exception_handler(HTTPException, _http_error)
     app.add_exception_handler(RequestValidationError, _invalid_request)
     app.add_exception_handler(ClientDisconnect, _disconnected)
@@ -70,8 +72,29 @@ async def _timed_out(request: Request, error: Any) -> Response:
     return await _refusal(request, errors.Unavailable("the database did not answer in time"))
 
 
+async def _out_of_memory(request: Request, error: Any) -> Response:
+    logger().error("out_of_memory")
+    return problem(503, "the server ran out of memory", "out_of_memory", _RETRY_AFTER)
+
+
 async def _http_error(request: Request, error: Any) -> Response:
-    return problem(error.status_code, str(error.detail), headers=error.headers)
+    headers = {"Allow": _allowed(request)} if error.status_code == 405 else error.headers
+    return problem(error.status_code, str(error.detail), headers=headers)
+
+
+def _allowed(request: Request) -> str:
+    """The router names only the methods of the first route with this path."""
+    asked = {name: request.scope[name] for name in ("type", "path", "headers")}
+    methods = {
+        method.value
+        for method in HTTPMethod
+        for route in request.app.routes
+        if not isinstance(route, Mount)
+        and route.matches({**asked, "method": method.value})[0] is Match.FULL
+    }
+    # No route has the path of a static file, which can only be read.
+    methods = methods or {"GET"}
+    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
 
 
 async def _invalid_request(request: Request, error: Any) -> Response:

@@ -3,27 +3,26 @@
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Request
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Body, Depends, Request
+from fastapi.sse import ServerSentEvent
 
 from ...domain.inputs import Input, Pick
 from ...projections.model import ReadModel
 from ..tutor.events import TurnEvent
 from .access import LearnerRoute
 from .context import Key, services_of
-from .streams import MEDIA_TYPE, event_stream, sse
+from .streams import STREAM
 
 router = APIRouter(prefix="/v1", route_class=LearnerRoute, tags=["Learner or service token"])
 
 _STREAM: dict[str, Any] = {
-    "response_class": StreamingResponse,
+    **STREAM,
     "responses": {
         200: {
             "description": (
                 "Server-sent events, each named by its `type`: `turn` {state}, then any of "
                 "`delta` {text}, `step` {state} and `error` {message}, then `end` {state}."
             ),
-            "content": {MEDIA_TYPE: {}},
         }
     },
 }
@@ -35,21 +34,35 @@ class TutorInfo(ReadModel):
     picks: list[Pick]
 
 
-@router.post("/chats/{chat_id}/turns", **_STREAM)
-async def run_turn(
+async def _started(
     request: Request, chat_id: str, learner_input: Annotated[Input, Body()], key: Key
-) -> StreamingResponse:
-    """Store the input and stream the tutor's turn, which goes on if the client leaves."""
-    return _streamed(await services_of(request).hub.start(chat_id, learner_input, key))
+) -> AsyncIterator[TurnEvent]:
+    return await services_of(request).hub.start(chat_id, learner_input, key)
 
 
-@router.get("/chats/{chat_id}/turn", **_STREAM)
-async def follow_turn(request: Request, chat_id: str) -> StreamingResponse:
-    """Rejoin the running turn. Another process's has no deltas; with none, `end` comes at once."""
+async def _followed(request: Request, chat_id: str) -> AsyncIterator[TurnEvent]:
     services = services_of(request)
     # An unknown chat is a 404, not an empty stream.
     await services.log.state(chat_id)
-    return _streamed(services.hub.follow(chat_id) or services.hub.watch(chat_id))
+    return services.hub.follow(chat_id) or services.hub.watch(chat_id)
+
+
+NewTurn = Annotated[AsyncIterator[TurnEvent], Depends(_started)]
+RunningTurn = Annotated[AsyncIterator[TurnEvent], Depends(_followed)]
+
+
+@router.post("/chats/{chat_id}/turns", **_STREAM)
+async def run_turn(events: NewTurn) -> AsyncIterator[ServerSentEvent]:
+    """Store the input and stream the tutor's turn, which goes on if the client leaves."""
+    async for event in events:
+        yield ServerSentEvent(data=event, event=event.type)
+
+
+@router.get("/chats/{chat_id}/turn", **_STREAM)
+async def follow_turn(events: RunningTurn) -> AsyncIterator[ServerSentEvent]:
+    """Rejoin the running turn. Another process's has no deltas; with none, `end` comes at once."""
+    async for event in events:
+        yield ServerSentEvent(data=event, event=event.type)
 
 
 @router.get("/tutor")
@@ -57,7 +70,3 @@ async def tutor(request: Request) -> TutorInfo:
     """Who answers turns, and the picks that it offers for a new chat."""
     tutor = services_of(request).hub.tutor
     return TutorInfo(label=tutor.label, is_deck=tutor.is_deck, picks=list(tutor.picks))
-
-
-def _streamed(events: AsyncIterator[TurnEvent]) -> StreamingResponse:
-    return event_stream(sse(event, event=event.type) async for event in events)

@@ -3,20 +3,21 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.sse import ServerSentEvent
 from pydantic import BaseModel
 
 from ...domain.errors import StoreError, UnknownChat
 from ...domain.events import ChatChanged, CompactionMarked, RecordImported
-from ...domain.inputs import Input
 from ...domain.limits import MAX_NAME_LENGTH, MAX_PICKS, MAX_TITLE_LENGTH
 from ...domain.values import as_object, as_text
 from ...projections.summary import ChatState
-from ..http import streams
 from ..http.access import LearnerRoute
-from ..http.context import Key, holder_of, log_of, services_of
+from ..http.context import holder_of, log_of
+from ..http.streams import STREAM
+from ..http.turns import NewTurn, RunningTurn
 from ..tutor.events import TurnDelta, TurnError, TurnEvent
 from ..tutor.failures import Failure
 from .frame import page
@@ -66,39 +67,43 @@ async def earlier(request: Request, chat_id: str, cursor: str) -> Response:
     return await html("messages.html", messages=messages, state=await log.state(chat_id))
 
 
-@pieces.post("/turns")
-async def take_turn(
-    request: Request, chat_id: str, given: Annotated[Input, Body()], key: Key
-) -> Response:
-    events = await services_of(request).hub.start(chat_id, given, key)
-    return streams.event_stream(_as_html(request, events))
+@pieces.post("/turns", **STREAM)
+async def take_turn(request: Request, events: NewTurn) -> AsyncIterator[ServerSentEvent]:
+    async for piece in _as_html(request, events):
+        yield piece
 
 
-@pieces.get("/turn")
-async def rejoin_turn(request: Request, chat_id: str) -> Response:
-    hub = services_of(request).hub
-    return streams.event_stream(_as_html(request, hub.follow(chat_id) or hub.watch(chat_id)))
+@pieces.get("/turn", **STREAM)
+async def rejoin_turn(request: Request, events: RunningTurn) -> AsyncIterator[ServerSentEvent]:
+    async for piece in _as_html(request, events):
+        yield piece
 
 
-async def _as_html(request: Request, events: AsyncIterator[TurnEvent]) -> AsyncIterator[bytes]:
+async def _as_html(
+    request: Request, events: AsyncIterator[TurnEvent]
+) -> AsyncIterator[ServerSentEvent]:
     said = ""
     try:
         async for event in events:
             if isinstance(event, TurnError):
-                yield streams.sse(event, event="error")
+                yield ServerSentEvent(data=event, event="error")
             elif isinstance(event, TurnDelta):
                 said += event.text
                 started = time.monotonic()
-                yield streams.sse(Piece(html=await render("draft.html", text=said)), event="draft")
+                yield await _piece("draft", text=said)
                 # Each draft is formatted whole, so a long one rests longer. Deltas merge meanwhile.
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS + 2 * (time.monotonic() - started))
             else:
                 said = ""
                 values = await _view(request, event.state, _MESSAGES_AN_UPDATE)
-                yield streams.sse(Piece(html=await render("update.html", **values)), event="update")
+                yield await _piece("update", **values)
     except (UnknownChat, StoreError):
         # The status is already sent. The page's next request is told the cause.
         return
+
+
+async def _piece(name: str, **values: Any) -> ServerSentEvent:
+    return ServerSentEvent(data=Piece(html=await render(f"{name}.html", **values)), event=name)
 
 
 async def _view(request: Request, state: ChatState, limit: int) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +9,8 @@ from urllib.parse import quote
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ..api.lanes import Lanes
+from ..http.context import USER
 from .prose import Prose
 
 HEADERS = {
@@ -21,7 +22,8 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 # Apart from the threads that reach the database, so that slow texts cannot use those up.
-_RENDERERS = ThreadPoolExecutor(4, thread_name_prefix="tutorlog-page")
+# A lane for each user, so that nobody's page waits for another's.
+_RENDERERS = Lanes(16, "tutorlog-page")
 _UNITS = (("y", 365 * 86400), ("mo", 30 * 86400), ("d", 86400), ("h", 3600), ("m", 60))
 
 
@@ -50,9 +52,10 @@ _TEMPLATES.filters.update(age=age, segment=_segment, indented=_indented)  # pyri
 
 
 async def render(template: str, **values: Any) -> str:
-    return await asyncio.get_running_loop().run_in_executor(
-        _RENDERERS, lambda: _TEMPLATES.get_template(template).render(values, prose=Prose())
-    )
+    def rendered() -> str:
+        return _TEMPLATES.get_template(template).render(values, prose=Prose())
+
+    return await asyncio.wrap_future(_RENDERERS.submit(USER.get(), rendered))
 
 
 async def html(template: str, status: int = 200, **values: Any) -> HTMLResponse:
