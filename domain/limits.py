@@ -14,4 +14,6 @@ MAX_NAME_LENGTH = 200
 MAX_TITLE_LENGTH = 2000
 MAX_PICKS = 64
 MAX_PAGE_SIZE = 1000
+# A page ends with the item that reaches this.
+MAX_PAGE_BYTES = 4 * MIB
 MAX_LEASE_SECONDS = 3600

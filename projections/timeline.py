@@ -1,17 +1,19 @@
 """A chat's log, event by event. It holds hidden solutions, so it is not for learners."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..domain import events as e
 from ..domain.arguments import as_meant
 from ..domain.calls import Call
-from ..domain.chat import Chat
+from ..domain.chat import Chat, Effect
 from ..domain.values import as_object, as_text, text_of
 from .active_problem import ActiveProblem
 from .replay import Replay, Report
 
 _GIST_LENGTH = 240
+_EXCERPT_LENGTH = 20_000
 _TELLING_ARGUMENTS = ("statement", "verdict", "question", "prompt", "outcome")
 
 
@@ -32,7 +34,8 @@ class Timeline:
     """One page of moments, and the chat as it stood after one of them."""
 
     moments: list[Moment]
-    event: e.Event
+    # The start of that event's data, as indented JSON.
+    excerpt: str
     then: Report
     final: Report
 
@@ -41,37 +44,43 @@ class Timeline:
         return _place(self.then.active_problem) != _place(self.then.result_blind_problem)
 
 
-def timeline_of(events: Sequence[e.Event], at: int | None, page_size: int) -> Timeline:
-    """`at` is brought within the log, and is its last event if not given."""
-    at = len(events) if at is None else min(max(at, 1), len(events))
-    replay = Replay(events[0].originator_id, events[:at])
-    then = replay.report()
-    replay.extend(events[at:])
-    start = (at - 1) // page_size * page_size
-    moments = _moments(events, range(start + 1, start + page_size + 1))
-    return Timeline(moments, events[at - 1], then, replay.report())
-
-
-def _moments(events: Sequence[e.Event], wanted: range) -> list[Moment]:
-    chat = Chat(events[0].originator_id)
+def timeline_of(chat_id: str, events: Iterable[e.Event], at: int, page_size: int) -> Timeline:
+    """In one pass that keeps no event. `at` is the position of one of them."""
+    replay, chat = Replay(chat_id), Chat(chat_id)
     moments: list[Moment] = []
+    excerpt, then = "", replay.report()
     # To the end of the log, because a result past this page settles a call on it.
     for event in events:
+        replay.extend([event])
         effect = chat.apply(event)
-        if chat.version in wanted:
-            # Thinking changes a problem's counts, and is no move.
-            moved = () if isinstance(event, e.LearnerInput) else effect.problems
-            moments.append(
-                Moment(
-                    position=chat.version,
-                    type=type(event).__name__,
-                    gist=_gist(event)[:_GIST_LENGTH],
-                    call=effect.call,
-                    is_stray=isinstance(event, e.ToolAnswered) and effect.call is None,
-                    moves=[problem.outcome or "posed" for problem in moved],
-                )
-            )
-    return moments
+        if (chat.version - 1) // page_size == (at - 1) // page_size:
+            moments.append(_moment(event, effect))
+        if chat.version == at:
+            excerpt, then = _excerpt(event), replay.report()
+    return Timeline(moments, excerpt, then, replay.report() if chat.version > at else then)
+
+
+def _moment(event: e.Event, effect: Effect) -> Moment:
+    # Thinking changes a problem's counts, and is no move.
+    moved = () if isinstance(event, e.LearnerInput) else effect.problems
+    return Moment(
+        position=event.originator_version,
+        type=type(event).__name__,
+        gist=_gist(event)[:_GIST_LENGTH],
+        call=effect.call,
+        is_stray=isinstance(event, e.ToolAnswered) and effect.call is None,
+        moves=[problem.outcome or "posed" for problem in moved],
+    )
+
+
+def _excerpt(event: e.Event) -> str:
+    """Stops early, because indenting deep data makes it hundreds of times as long."""
+    text = ""
+    for piece in json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(event.data):
+        text += piece[: _EXCERPT_LENGTH + 1]
+        if len(text) > _EXCERPT_LENGTH:
+            return text[:_EXCERPT_LENGTH] + "..."
+    return text
 
 
 def _gist(event: e.Event) -> str:

@@ -172,10 +172,15 @@ class Queries:
         return record_of(self._history.events(text(chat, "chat")))
 
     def events(
-        self, chat: str, *, limit: int | None = None, cursor: str | int | None = None
+        self,
+        chat: str,
+        *,
+        limit: int | None = None,
+        cursor: str | int | None = None,
+        newest_first: bool = False,
     ) -> Page[LogEntry]:
         """The chat's raw events. They hold hidden solutions: keep them from learners."""
-        return self._history.entries(text(chat, "chat"), limit, cursor)
+        return self._history.entries(text(chat, "chat"), limit, cursor, newest_first=newest_first)
 
     def feed(self, after: int = 0, *, limit: int = 100) -> FeedPage:
         """All chats' events past a position, each once. An empty page means you have caught up."""

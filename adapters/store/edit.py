@@ -1,6 +1,7 @@
 """One try at changing a chat: what was read, what was decided, and the rows that follow."""
 
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from msgspec import DecodeError, Struct, json
@@ -15,6 +16,7 @@ from ...projections.replay import Replay
 from ...projections.summary import ChatState, state_of
 from .application import ChatApplication
 from .damage import EVENTS_MISSING, folding, unreadable
+from .mapper import events_from
 from .rows import Change, attempt_values, chat_row, skill_values, to_column
 
 _decode_chat = json.Decoder(Chat).decode
@@ -56,17 +58,36 @@ def require_known_rules(chat_id: str, rules: int) -> None:
         )
 
 
-def whole_log(app: ChatApplication, chat_id: str, *, up_to: int | None = None) -> list[Event]:
-    """A chat's events, with none missing."""
-    events = list(app.chat_events.get(chat_id, lte=up_to))
-    if not events or type(events[-1]) is ChatErased:
-        return events[-1:]
-    if events[-1].originator_version != len(events) or type(events[0]) is not ChatStarted:
-        raise unreadable(chat_id, EVENTS_MISSING)
-    return events
+def logged_events(
+    app: ChatApplication, chat_id: str, *, up_to: int | None = None
+) -> Iterator[Event]:
+    """A chat's events, with none missing, read a page at a time. An erasure can end them early."""
+    version = 0
+    for rows, _ in app.chat_recorder.batches(chat_id, lte=up_to):
+        events = events_from(chat_id, rows)
+        if type(events[-1]) is ChatErased:
+            yield events[-1]
+            return
+        has_start = version or type(events[0]) is ChatStarted
+        version += len(events)
+        if events[-1].originator_version != version or not has_start:
+            raise unreadable(chat_id, EVENTS_MISSING)
+        yield from events
 
 
-def replayed(chat_id: str, events: list[Event]) -> Replay:
+def whole_log(app: ChatApplication, chat_id: str) -> list[Event]:
+    events = list(logged_events(app, chat_id))
+    return events[-1:] if events and type(events[-1]) is ChatErased else events
+
+
+def replay_of(app: ChatApplication, chat_id: str, *, up_to: int | None = None) -> Replay:
+    """Keeps no event, so its memory does not follow the length of the chat's texts."""
+    replay = replayed(chat_id, logged_events(app, chat_id, up_to=up_to))
+    # If the erasure came while the log was read, the folds hold what was before it.
+    return replayed(chat_id, whole_log(app, chat_id)) if replay.chat.erased else replay
+
+
+def replayed(chat_id: str, events: Iterable[Event]) -> Replay:
     with folding(chat_id):
         return Replay(chat_id, events)
 
@@ -105,7 +126,7 @@ class Edit:
             with suppress(DecodeError):
                 chat = _decode_chat(held.fold)
         if chat is None or chat.version != (held.head or 0) or chat.id != self.chat_id:
-            self.rewrite(replayed(self.chat_id, self.logged()))
+            self.rewrite(replay_of(self._app, self.chat_id))
         else:
             self.draft.chat = chat
         if not may_be_new:

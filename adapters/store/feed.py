@@ -11,6 +11,7 @@ from itertools import chain
 from eventsourcing.persistence import Notification
 
 from ...domain.errors import Refused
+from ...domain.limits import MAX_PAGE_BYTES
 from .database import Database, Execute, marks, value_rows
 from .rows import from_column
 
@@ -23,12 +24,14 @@ class Feed:
         self._database = database
 
     def read(self, after: int, limit: int) -> list[Notification]:
-        """Fewer than `limit` means that the reader has caught up."""
+        """Up to `limit` events and a page of bytes. None means that the reader has caught up."""
         found: list[Notification] = []
         has_published = False
-        while len(found) < limit:
-            batch, reached = self._read_numbered(after, limit - len(found))
+        room = MAX_PAGE_BYTES
+        while len(found) < limit and room > 0:
+            batch, reached = self._read_numbered(after, limit - len(found), room)
             found += batch
+            room -= sum([len(notification.state) for notification in batch])
             if reached > after:
                 after = reached
             elif has_published:
@@ -93,8 +96,8 @@ class Feed:
             execute(f"INSERT INTO tutorlog_feed {value_rows(len(runs), 4)}", list(chain(*runs)))
         self._database.mark_published(execute, {chat: head or 0 for chat, head in heads.items()})
 
-    def _read_numbered(self, after: int, limit: int) -> tuple[list[Notification], int]:
-        """The events at the next `limit` positions, and the last position looked at."""
+    def _read_numbered(self, after: int, limit: int, room: int) -> tuple[list[Notification], int]:
+        """The events at the next `limit` positions, up to `room` bytes, and the last one read."""
         runs = self._database.query(
             "SELECT last_position, chat_id, first_version, last_version FROM tutorlog_feed "
             f"WHERE last_position > ? ORDER BY last_position LIMIT {min(limit, _CHATS_AT_ONCE)}",
@@ -110,17 +113,21 @@ class Feed:
             if first + offset <= reached:
                 lowest, highest = max(first, after + 1 - offset), min(last, reached - offset)
                 wanted.append((chat_id, lowest, highest, offset))
-        rows = self._database.query(
-            "SELECT chat_id, version, type, data, version + CAST(column4 AS BIGINT) AS position "
-            f"FROM ({value_rows(len(wanted), 4)}) AS wanted JOIN tutorlog_events "
-            "ON chat_id = column1 AND version BETWEEN column2 AND column3 ORDER BY position",
+        # CROSS JOIN makes SQLite walk the runs in turn. To sort, it would read every event first.
+        rows, is_full = self._database.query_page(
+            "SELECT chat_id, version, type, version + CAST(column4 AS BIGINT) AS position, data "
+            f"FROM ({value_rows(len(wanted), 4)}) AS wanted CROSS JOIN tutorlog_events "
+            "WHERE chat_id = column1 AND version BETWEEN column2 AND column3",
             list(chain(*wanted)),
+            order="position",
+            texts=["data"],
+            most_bytes=room,
         )
         notifications = [
             Notification(from_column(chat_id), version, topic, data.encode(), position)
-            for chat_id, version, topic, data, position in rows
+            for chat_id, version, topic, position, data in rows
         ]
-        return notifications, reached
+        return notifications, notifications[-1].id if is_full else reached
 
 
 def last_position(execute: Execute) -> int:

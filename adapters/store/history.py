@@ -1,18 +1,26 @@
 """Reads that walk a chat's log."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, takewhile
 
 from ...domain.errors import InvalidInput, Refused
-from ...domain.events import ChatErased, Event, MessageEvent, ModelReplied, ToolAnswered
-from ...domain.limits import MAX_PAGE_SIZE
+from ...domain.events import (
+    ChatErased,
+    Event,
+    MessageEvent,
+    ModelReplied,
+    ToolAnswered,
+    ToolCalled,
+)
+from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
 from ...domain.values import as_text
 from ...projections.learner_view import Message, visible_messages
 from ...projections.log_entries import LogEntry, entry_fields
 from ...projections.model import Page
 from ...projections.replay import Replay
 from .application import ChatApplication
-from .edit import replayed, require_present, whole_log
+from .edit import replay_of, replayed, require_present, whole_log
+from .mapper import events_from
 from .paging import cut, page_size, position_in
 from .reads import Reads
 
@@ -29,73 +37,142 @@ class History:
         return events
 
     def replay(self, chat_id: str, at: int | None = None) -> Replay:
-        if at is None:
-            return replayed(chat_id, self.events(chat_id))
-        version = self._reads.state(chat_id).version
-        if type(at) is not int or not 1 <= at <= version:
-            raise InvalidInput(f"invalid at: chat {chat_id!r} has the versions 1 to {version}")
-        replay = replayed(chat_id, whole_log(self._app, chat_id, up_to=at))
+        if at is not None:
+            version = self._reads.state(chat_id).version
+            if type(at) is not int or not 1 <= at <= version:
+                raise InvalidInput(f"invalid at: chat {chat_id!r} has the versions 1 to {version}")
+        replay = replay_of(self._app, chat_id, up_to=at)
         require_present(replay.chat)
         return replay
 
-    def entries(self, chat_id: str, limit: int | None, cursor: str | int | None) -> Page[LogEntry]:
+    def entries(
+        self, chat_id: str, limit: int | None, cursor: str | int | None, *, newest_first: bool
+    ) -> Page[LogEntry]:
+        size, past = self._asked(chat_id, limit, cursor)
         entries: list[LogEntry] = []
-        for events in self._batches(chat_id, cursor, limit, newest_first=False):
+        for events, is_full in self._batches(chat_id, past, size, newest_first=newest_first):
             entries += [LogEntry(**entry_fields(event)) for event in events]
-            if limit is not None and len(entries) > limit:
-                break
-        next_cursor = cut(entries, limit, lambda entry: entry.version)
-        return Page(items=entries, next_cursor=next_cursor)
+            if limit is not None:
+                rest = cut(entries, limit, lambda entry: entry.version, is_full=is_full)
+                return Page(items=entries, next_cursor=rest)
+        return Page(items=entries)
 
     def messages(
         self, chat_id: str, limit: int | None, cursor: str | int | None, *, newest_first: bool
     ) -> Page[Message]:
+        size, past = self._asked(chat_id, limit, cursor)
+        found = self._messages(chat_id, past, size, newest_first=newest_first)
+        if limit is None:
+            return Page(items=list(found))
         messages: list[Message] = []
-        for events in self._batches(chat_id, cursor, limit, newest_first=newest_first):
-            found = self._messages_in(chat_id, events[::-1] if newest_first else events)
-            messages += reversed(found) if newest_first else found
-            if limit is not None and len(messages) > limit:
-                break
-        next_cursor = cut(messages, limit, lambda message: message.position)
-        return Page(items=messages, next_cursor=next_cursor)
+        room = MAX_PAGE_BYTES
+        for message in found:
+            if len(messages) == limit or room <= 0:
+                return Page(items=messages, next_cursor=str(messages[-1].position))
+            messages.append(message)
+            room -= _bytes_in(message)
+        return Page(items=messages)
 
     def require_message(self, chat_id: str, message_id: str) -> None:
         """Looks from the end, so the cost follows the number of messages after it."""
-        for events in self._batches(chat_id, None, 50, newest_first=True):
-            for event in events:
-                if isinstance(event, MessageEvent) and as_text(event.data.get("id")) == message_id:
-                    return
+        self._reads.state(chat_id)
+        for event in self._before(chat_id, None):
+            if isinstance(event, MessageEvent) and as_text(event.data.get("id")) == message_id:
+                return
         raise Refused(f"chat {chat_id!r} has no message with the id {message_id!r}")
 
-    def _messages_in(self, chat_id: str, events: list[Event]) -> list[Message]:
-        first, last = events[0].originator_version, events[-1].originator_version
-        # The reply that a result here may answer can lie before these events.
-        opening = takewhile(lambda event: type(event) is not ModelReplied, events)
-        if any(isinstance(event, ToolAnswered) for event in opening):
-            earlier: list[Event] = []
-            for event in chain.from_iterable(self._batches(chat_id, first, 10, newest_first=True)):
-                earlier.append(event)
-                if type(event) is ModelReplied:
-                    break
-            events = earlier[::-1] + events
-        messages = visible_messages(events, self._reads.attempts_around(chat_id, first, last))
-        return [message for message in messages if message.position >= first]
-
-    def _batches(
-        self, chat_id: str, cursor: str | int | None, limit: int | None, *, newest_first: bool
-    ) -> Iterator[list[Event]]:
+    def _asked(
+        self, chat_id: str, limit: int | None, cursor: str | int | None
+    ) -> tuple[int, int | None]:
+        """How many events to read first, and past which position."""
         size = page_size(MAX_PAGE_SIZE if limit is None else limit) + 1
         past = None if cursor is None else position_in(cursor)
         # Raises for an unknown or erased chat.
         self._reads.state(chat_id)
-        while True:
-            gt, lte = (None, None if past is None else past - 1) if newest_first else (past, None)
-            get = self._app.chat_events.get
-            events = list(get(chat_id, gt=gt, lte=lte, desc=newest_first, limit=size))
-            if events and type(events[0]) is ChatErased:
+        return size, past
+
+    def _messages(
+        self, chat_id: str, past: int | None, size: int, *, newest_first: bool
+    ) -> Iterator[Message]:
+        earlier = _EarlierCalls(lambda position: self._before(chat_id, position))
+        for batch, _ in self._batches(chat_id, past, size, newest_first=newest_first):
+            events = batch[::-1] if newest_first else batch
+            first, last = events[0].originator_version, events[-1].originator_version
+            attempts = self._reads.attempts_around(chat_id, first, last)
+            visible = visible_messages(earlier.needed_by(events) + events, attempts)
+            messages = [message for message in visible if message.position >= first]
+            yield from reversed(messages) if newest_first else messages
+
+    def _before(self, chat_id: str, position: int | None) -> Iterator[Event]:
+        batches = self._batches(chat_id, position, 10, newest_first=True)
+        return chain.from_iterable(events for events, _ in batches)
+
+    def _batches(
+        self, chat_id: str, past: int | None, size: int, *, newest_first: bool
+    ) -> Iterator[tuple[list[Event], bool]]:
+        gt, lte = (None, None if past is None else past - 1) if newest_first else (past, None)
+        batches = self._app.chat_recorder.batches
+        for rows, is_full in batches(chat_id, gt=gt, lte=lte, desc=newest_first, first=size):
+            events = events_from(chat_id, rows)
+            if type(events[0]) is ChatErased:
                 require_present(replayed(chat_id, events).chat)
-            if events:
-                yield events
-                past = events[-1].originator_version
-            if len(events) < size:
-                return
+            yield events, is_full
+
+
+class _EarlierCalls:
+    """What pairing needs of the log before each batch of a walk, which reads no stretch twice."""
+
+    def __init__(self, read_before: Callable[[int], Iterator[Event]]) -> None:
+        self._read_before = read_before
+        # A reply and the calls and results after it, in order, up to the position `_end`.
+        self._outlines: list[Event] = []
+        self._end = 0
+
+    def needed_by(self, events: list[Event]) -> list[Event]:
+        opening = takewhile(lambda event: type(event) is not ModelReplied, events)
+        ids = {_call_id(event) for event in opening if isinstance(event, ToolAnswered)}
+        if not ids:
+            return []
+        first = events[0].originator_version
+        if self._outlines and self._outlines[0].originator_version >= first:
+            self._outlines, self._end = [], 0
+        if first > self._end:
+            self._read_up_to(first)
+        # A result is paired among the calls of its own id only.
+        return [
+            event
+            for event in self._outlines
+            if event.originator_version < first
+            and (type(event) is ModelReplied or _call_id(event) in ids)
+        ]
+
+    def _read_up_to(self, position: int) -> None:
+        newer: list[Event] = []
+        for event in self._read_before(position):
+            if event.originator_version < self._end:
+                break
+            if isinstance(event, ModelReplied | ToolCalled | ToolAnswered):
+                newer.append(_outline(event))
+            if type(event) is ModelReplied:
+                self._outlines = []
+                break
+        self._outlines += reversed(newer)
+        self._end = position
+
+
+def _outline(event: Event) -> Event:
+    """Without its texts, which can be large."""
+    data = {key: event.data[key] for key in ("toolCallId", "toolName") if key in event.data}
+    if type(event) is ToolCalled:
+        data = {"call": {key: event.data["call"].get(key) for key in ("type", "id", "name")}}
+    return type(event)(event.originator_id, event.originator_version, data)
+
+
+def _call_id(event: Event) -> str:
+    data = event.data
+    return as_text(data["call"].get("id") if type(event) is ToolCalled else data.get("toolCallId"))
+
+
+def _bytes_in(message: Message) -> int:
+    texts = (message.id, message.problem_call_id, message.outcome, message.solution)
+    return len("".join([message.text, *filter(None, texts), *message.choices]).encode())

@@ -45,9 +45,14 @@ def position_in(cursor: str | int) -> int:
     return int(text)
 
 
-def cut(found: list[T], limit: int | None, cursor_of: Callable[[T], Any]) -> str | None:
-    """Trim a list that was read one past the limit, and give the cursor for what was trimmed."""
-    if limit is None or len(found) <= limit:
+def cut(
+    found: list[T], limit: int, cursor_of: Callable[[T], Any], *, is_full: bool
+) -> str | None:
+    """Trim a list that was read one past the limit, or until it `is_full` of bytes.
+
+    Gives the cursor for the rest.
+    """
+    if len(found) <= limit and not is_full:
         return None
     del found[limit:]
     return str(cursor_of(found[-1]))

@@ -1,11 +1,13 @@
 """Queries on the read-model tables."""
 
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
 
 from ...domain.chat import RULES_VERSION
 from ...domain.lease import Lease
+from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
 from ...projections.attempts import Attempt
 from ...projections.model import Page
 from ...projections.summary import ChatState
@@ -21,8 +23,9 @@ _USABLE = f"rules = {RULES_VERSION} AND NOT erased"
 _STATE = f"{_STATES} WHERE chat_id = ? AND {_USABLE}"
 _EVENT_AT = "(SELECT data FROM tutorlog_events e WHERE e.chat_id = a.chat_id AND e.version = a.{})"
 _ATTEMPTS = (
-    f"SELECT {', '.join(f'a.{name}' for name in ATTEMPT_COLUMNS)}, {_EVENT_AT.format('position')}, "
-    f"{_EVENT_AT.format('closed_position')} FROM tutorlog_attempts a"
+    f"SELECT {', '.join(f'a.{name}' for name in ATTEMPT_COLUMNS)}, "
+    f"{_EVENT_AT.format('position')} AS posing, {_EVENT_AT.format('closed_position')} AS closing "
+    "FROM tutorlog_attempts a"
 )
 
 
@@ -30,6 +33,7 @@ class Reads:
     def __init__(self, app: ChatApplication, writer: Writer) -> None:
         self._app = app
         self._query = app.database.query
+        self._page = partial(app.database.query_page, most_bytes=MAX_PAGE_BYTES)
         self._writer = writer
 
     def state(self, chat_id: str) -> ChatState:
@@ -37,10 +41,15 @@ class Reads:
         return (_stored_state(rows[0]) if rows else None) or self._rebuilt_state(chat_id)
 
     def stored_states(self, chat_ids: list[str]) -> dict[str, ChatState]:
-        """In one query, leaving out any chat whose row cannot be used as it is."""
-        where = f"chat_id IN ({marks(len(chat_ids))}) AND {_USABLE}"
-        rows = self._query(f"{_STATES} WHERE {where}", list(map(to_column, chat_ids)))
-        return {from_column(row[0]): state for row in rows if (state := _stored_state(row))}
+        """A page of bytes a query, leaving out any chat whose row cannot be used as it is."""
+        found: dict[str, ChatState] = {}
+        keys = set(map(to_column, chat_ids))
+        while keys:
+            sql = f"{_STATES} WHERE chat_id IN ({marks(len(keys))}) AND {_USABLE}"
+            rows, is_full = self._page(sql, list(keys), order="chat_id", texts=["state"])
+            found |= {from_column(row[0]): state for row in rows if (state := _stored_state(row))}
+            keys = keys - {row[0] for row in rows} if is_full else None
+        return found
 
     def summaries(
         self,
@@ -64,11 +73,14 @@ class Reads:
         if cursor is not None:
             where.append("(activity, chat_id) < (?, ?)")
             values += key_in(cursor)
-        rows = self._query(
-            f"{_STATES} WHERE {' AND '.join(where)} ORDER BY activity DESC, chat_id DESC LIMIT ?",
+        order = "activity DESC, chat_id DESC"
+        rows, is_full = self._page(
+            f"{_STATES} WHERE {' AND '.join(where)} ORDER BY {order} LIMIT ?",
             [*values, page_size(limit) + 1],
+            order=order,
+            texts=["state"],
         )
-        next_cursor = cut(rows, limit, lambda row: key_cursor(row[1], row[0]))
+        next_cursor = cut(rows, limit, lambda row: key_cursor(row[1], row[0]), is_full=is_full)
         # A row under newer rules is listed as it stands, so that one such chat hides no others.
         states = [
             (row[2] >= RULES_VERSION and _stored_state(row))
@@ -86,7 +98,7 @@ class Reads:
         limit: int | None,
         cursor: str | None,
     ) -> Page[Attempt]:
-        sql, leading, where = _ATTEMPTS, "a", ["TRUE"]
+        sql, leading, where = _ATTEMPTS, "a", list[str]()
         values: list[Any] = []
         if skill is not None:
             sql += " JOIN tutorlog_attempt_skills s USING (chat_id, position)"
@@ -98,16 +110,23 @@ class Reads:
                 where.append(f"{column} = ?")
                 values.append(to_column(text))
         order = f"{leading}.chat_id, {leading}.position"
-        if cursor is not None:
-            where.append(f"({order}) > (?, ?)")
-            values += reversed(key_in(cursor))
-        sql += f" WHERE {' AND '.join(where)} ORDER BY {order}"
-        if limit is not None:
-            sql += " LIMIT ?"
-            values.append(page_size(limit) + 1)
-        rows = self._query(sql, values)
-        next_cursor = cut(rows, limit, lambda row: key_cursor(row[1], row[0]))
-        return Page(items=[attempt_from(row) for row in rows], next_cursor=next_cursor)
+        where.append(f"({order}) > (?, ?)")
+        sql += f" WHERE {' AND '.join(where)} ORDER BY {order} LIMIT ?"
+        size = page_size(MAX_PAGE_SIZE if limit is None else limit)
+        attempts: list[Attempt] = []
+        while True:
+            position, key = (0, "") if cursor is None else key_in(cursor)
+            # An attempt's texts all come from these two events.
+            rows, is_full = self._page(
+                sql,
+                [*values, key, position, size + 1],
+                order="chat_id, position",
+                texts=["posing", "closing"],
+            )
+            cursor = cut(rows, size, lambda row: key_cursor(row[1], row[0]), is_full=is_full)
+            attempts += map(attempt_from, rows)
+            if limit is not None or cursor is None:
+                return Page(items=attempts, next_cursor=cursor)
 
     def attempts_around(self, chat_id: str, first: int, last: int) -> list[Attempt]:
         """Those that were posed, or may have been closed, between these positions."""
@@ -115,8 +134,9 @@ class Reads:
         rows = self._query(
             f"{_ATTEMPTS} WHERE chat_id = ? AND position <= ? AND position >= coalesce(("
             "SELECT position FROM tutorlog_attempts WHERE chat_id = ? AND position < ? "
-            "AND closed_position IS NOT NULL ORDER BY position DESC LIMIT 1), ?)",
-            (key, last, key, first, first),
+            "AND closed_position IS NOT NULL ORDER BY position DESC LIMIT 1), ?) "
+            "AND (position >= ? OR closed_position IS NOT NULL)",
+            (key, last, key, first, first, first),
         )
         return [attempt_from(row) for row in rows]
 

@@ -2,13 +2,14 @@
 
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
 from eventsourcing.persistence import ApplicationRecorder, Notification, StoredEvent, Subscription
 
 from ...domain.errors import Unavailable
+from ...domain.limits import MAX_PAGE_BYTES
 from ..telemetry import logger
 from .database import Database, Rows
 from .feed import Feed
@@ -44,16 +45,36 @@ class ChatRecorder(ApplicationRecorder):
         self, chat_id: str, *, gt: int | None, lte: int | None, desc: bool, limit: int | None
     ) -> Rows:
         """Version, type and data of each event."""
-        sql = "SELECT version, type, data FROM tutorlog_events WHERE chat_id = ? AND version > ?"
-        values = [to_column(chat_id), gt or 0]
-        if lte is not None:
-            sql += " AND version <= ?"
-            values.append(lte)
-        sql += " ORDER BY version DESC" if desc else " ORDER BY version"
-        if limit is not None:
-            sql += " LIMIT ?"
-            values.append(limit)
-        return self.database.query(sql, values)
+        return self.database.query(*_selection(chat_id, gt, lte, desc=desc, limit=limit))
+
+    def batches(
+        self,
+        chat_id: str,
+        *,
+        gt: int | None = None,
+        lte: int | None = None,
+        desc: bool = False,
+        first: int | None = None,
+    ) -> Iterator[tuple[Rows, bool]]:
+        """The same rows, a page of bytes at a time, each with whether it filled its page.
+
+        A reader that may stop early says how many it wants `first`. Later batches grow, so that
+        neither the rows read in vain nor the number of queries outrun the rows that it needs.
+        """
+        limit = first
+        while True:
+            rows, is_full = self.database.query_page(
+                *_selection(chat_id, gt, lte, desc=desc, limit=limit),
+                order="version DESC" if desc else "version",
+                texts=["data"],
+                most_bytes=MAX_PAGE_BYTES,
+            )
+            if rows:
+                yield rows, is_full
+            if not is_full and len(rows) != limit:
+                return
+            gt, lte = (gt, rows[-1][0] - 1) if desc else (rows[-1][0], lte)
+            limit = limit and 2 * len(rows)
 
     def select_notifications(
         self,
@@ -69,7 +90,7 @@ class ChatRecorder(ApplicationRecorder):
         while len(found) < limit and (stop is None or after < stop):
             batch = self.feed.read(after, limit)
             found += [n for n in batch if _is_wanted(n, topics) and (stop is None or n.id <= stop)]
-            if len(batch) < limit:
+            if not batch:
                 break
             after = batch[-1].id
         return found[:limit]
@@ -111,6 +132,21 @@ class PollingSubscription(Subscription[ApplicationRecorder]):
             else:
                 self._stopped.wait(_POLL_SECONDS)
         raise StopIteration
+
+
+def _selection(
+    chat_id: str, gt: int | None, lte: int | None, *, desc: bool, limit: int | None
+) -> tuple[str, list[Any]]:
+    sql = "SELECT version, type, data FROM tutorlog_events WHERE chat_id = ? AND version > ?"
+    values = [to_column(chat_id), gt or 0]
+    if lte is not None:
+        sql += " AND version <= ?"
+        values.append(lte)
+    sql += " ORDER BY version DESC" if desc else " ORDER BY version"
+    if limit is not None:
+        sql += " LIMIT ?"
+        values.append(limit)
+    return sql, values
 
 
 def _is_wanted(notification: Notification, topics: Sequence[str]) -> bool:

@@ -10,9 +10,8 @@ from fastapi.sse import ServerSentEvent
 from pydantic import BaseModel
 
 from ...domain.errors import StoreError, UnknownChat
-from ...domain.events import ChatChanged, CompactionMarked, RecordImported
 from ...domain.limits import MAX_NAME_LENGTH, MAX_PICKS, MAX_TITLE_LENGTH
-from ...domain.values import as_object, as_text
+from ...projections.resumption import NEWEST_EVENTS, is_owed, resumption_of
 from ...projections.summary import ChatState
 from ..http.access import LearnerRoute
 from ..http.context import holder_of, log_of
@@ -29,9 +28,6 @@ pieces = APIRouter(prefix="/page/chats/{chat_id}", route_class=LearnerRoute)
 
 MESSAGES_A_PAGE = 40
 _MESSAGES_AN_UPDATE = 12
-# How far back to look, past housekeeping, for the event that left a reply owed.
-_NEWEST_EVENTS = 20
-_HOUSEKEEPING = (ChatChanged.__name__, CompactionMarked.__name__)
 _SECONDS_BETWEEN_DRAFTS = 0.05
 
 
@@ -109,31 +105,19 @@ async def _piece(name: str, **values: Any) -> ServerSentEvent:
 async def _view(request: Request, state: ChatState, limit: int) -> dict[str, Any]:
     """The chat as of `state`, even if it has since moved on."""
     log = log_of(request)
-    messages = await log.messages(
-        state.id, limit=limit, cursor=state.version + 1, newest_first=True
+    cursor = state.version + 1
+    messages = await log.messages(state.id, limit=limit, cursor=cursor, newest_first=True)
+    newest = (
+        await log.events(state.id, limit=NEWEST_EVENTS, cursor=cursor, newest_first=True)
+        if is_owed(state)
+        else ()
     )
-    owed = state.needs_continuation and not state.turn_running
-    failure, resumes = await _why_owed(request, state) if owed else (None, False)
+    events = (entry.as_event() for entry in newest)
+    resumption = resumption_of(state, events, holder_of(request).learner)
     return {
         "state": state,
         "messages": messages,
-        "owed": owed,
-        "failure": failure,
-        "resumes": resumes,
+        "owed": resumption.is_owed,
+        "failure": Failure.__members__.get(resumption.failure.upper()),
+        "resumes": resumption.resumes,
     }
-
-
-async def _why_owed(request: Request, state: ChatState) -> tuple[Failure | None, bool]:
-    """The built-in tutor's failure if any, and whether opening the chat may continue the turn."""
-    tail = await log_of(request).events(
-        state.id, cursor=max(state.version - _NEWEST_EVENTS, 0), limit=_NEWEST_EVENTS
-    )
-    newest = next((e for e in reversed(tail.items) if e.type not in _HOUSEKEEPING), None)
-    if newest is None or newest.type == RecordImported.__name__:
-        return None, False
-    kind = as_text(as_object(newest.data.get("failure")).get("kind"))
-    failure = Failure.__members__.get(kind.upper())
-    # A provider that failed would fail again on every reload.
-    was_cut_off = newest.data.get("stopReason") != "error" or failure is Failure.INTERRUPTED
-    # An operator who looks into a learner's chat must not set its tutor going.
-    return failure, was_cut_off and holder_of(request).learner == state.learner

@@ -4,11 +4,14 @@ import asyncio
 import hashlib
 import io
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fastapi import APIRouter, Request, Response
 
 from ...domain.errors import StoreError, TutorLogError
+from ...domain.events import Event
+from ...domain.limits import MAX_PAGE_SIZE
 from ...projections.timeline import Timeline, timeline_of
 from ..api.answers import Imported
 from ..api.log import TutorLog
@@ -60,7 +63,17 @@ async def import_file(request: Request, name: str) -> Response:
 
 
 def _timeline(log: TutorLog, chat_id: str, at: int | None) -> Timeline:
-    return timeline_of([entry.as_event() for entry in log.events(chat_id)], at, EVENTS_A_PAGE)
+    newest = log.state(chat_id).version
+    at = newest if at is None else min(max(at, 1), newest)
+    return timeline_of(chat_id, _events(log, chat_id), at, EVENTS_A_PAGE)
+
+
+def _events(log: TutorLog, chat_id: str) -> Iterator[Event]:
+    cursor = "0"
+    while cursor:
+        entries = log.events(chat_id, limit=MAX_PAGE_SIZE, cursor=cursor)
+        yield from (entry.as_event() for entry in entries)
+        cursor = entries.next_cursor
 
 
 def _import(log: TutorLog, name: str, content: bytes) -> FileReport:

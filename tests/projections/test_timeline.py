@@ -11,7 +11,7 @@ def events_of(log, name):
 @pytest.mark.parametrize("name", sorted(path.stem for path in CASES.glob("*.json")))
 def test_pages_mark_every_call_and_stray_as_the_state_counts_them(sqlite_log, name):
     events = events_of(sqlite_log, name)
-    pages = [timeline_of(events, at, 3) for at in range(1, len(events) + 1, 3)]
+    pages = [timeline_of(events[0].originator_id, events, at, 3) for at in range(1, len(events) + 1, 3)]
     moments = [moment for page in pages for moment in page.moments]
     state = sqlite_log.state(events[0].originator_id)
 
@@ -20,14 +20,14 @@ def test_pages_mark_every_call_and_stray_as_the_state_counts_them(sqlite_log, na
     assert {mark: marks.count(mark) for mark in dict(state.calls)} == dict(state.calls)
     assert sum(moment.is_stray for moment in moments) == state.stray_results
     for page in pages:
-        assert page.then == sqlite_log.report(state.id, at=page.event.originator_version)
+        assert page.then == sqlite_log.report(state.id, at=page.moments[0].position)
         assert page.final == sqlite_log.report(state.id)
 
 
 def test_the_stuck_slot_moves_only_on_acks(sqlite_log):
     events = events_of(sqlite_log, "stuck-slot")
-    timeline = timeline_of(events, 999, 100)
+    timeline = timeline_of(events[0].originator_id, events, len(events), 100)
     moves = {moment.position: moment.moves for moment in timeline.moments if moment.moves}
     assert moves == {5: ["posed"], 9: ["solved"]}
     assert timeline.readings_differ
-    assert not timeline_of(events, 9, 100).readings_differ
+    assert not timeline_of(events[0].originator_id, events, 9, 100).readings_differ
