@@ -5,16 +5,16 @@ from itertools import islice
 from typing import Annotated, Any
 
 import typer
-from pydantic_core import to_json
 
 from ...domain.errors import InvalidInput
 from ...domain.limits import MAX_PAGE_SIZE
 from ...projections.summary import ChatState
 from ..api.log import TutorLog
 from ..api.transcripts import TranscriptFormat
+from ..json_output import json_pieces
 from .options import DB, ChatId, Database, Json
 from .report import chat_lines, situation
-from .terminal import brief, counted, safe, say, say_json
+from .terminal import brief, counted, safe, say, say_json, say_json_pieces
 
 _WIDEST_ID_COLUMN = 40
 
@@ -88,7 +88,7 @@ def show(
 def export(chat: ChatId, db: Database = DB) -> None:
     """Print a chat as a chat record."""
     with TutorLog(db, create=False) as log:
-        say_json(to_json(log.export(chat), indent=2).decode())
+        say_json_pieces(json_pieces(log.export(chat)))
 
 
 def erase(
@@ -117,6 +117,4 @@ def transcript(
 ) -> None:
     """Print the messages to send to a model, repaired so that its provider accepts them."""
     with TutorLog(db, create=False) as log:
-        say_json(
-            to_json(log.transcript(chat, format_, max_messages=max_messages), indent=2).decode()
-        )
+        say_json_pieces(json_pieces(log.transcript(chat, format_, max_messages=max_messages)))

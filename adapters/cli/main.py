@@ -1,5 +1,6 @@
 """The commands, and the one place where a refusal becomes a line and an exit status."""
 
+import errno
 import io
 import os
 import sys
@@ -9,7 +10,9 @@ import typer
 
 from ...domain.errors import TutorLogError
 from . import chats, databases, files, heal, practice, serve
-from .terminal import complain, say
+from .terminal import complain, drop_output, say
+
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -62,7 +65,25 @@ def main() -> None:
     # A title must not crash a report on a terminal that lacks its characters.
     cast("io.TextIOWrapper", sys.stdout).reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="tutorlog")
+        try:
+            app(prog_name="tutorlog")
+        finally:
+            # At exit, a failure to write would be told as a traceback.
+            sys.stdout.flush()
     except TutorLogError as error:
-        complain(str(error))
+        cause = str(error)
+    except MemoryError:
+        cause = "out of memory"
+    except BrokenPipeError:
+        drop_output()
         sys.exit(1)
+    except OSError as error:
+        if error.errno not in _DISK_IS_FULL:
+            raise
+        drop_output()
+        cause = f"cannot write {error.filename or 'the output'}: {error.strerror}"
+    else:
+        return
+    # Out here, the traceback and all the memory that it held have been let go.
+    complain(cause)
+    sys.exit(1)

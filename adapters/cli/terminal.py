@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
 
 import typer
@@ -11,6 +11,7 @@ import typer
 # Controls, line separators, direction overrides and halves of surrogate pairs.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_CHARACTERS_AT_ONCE = 100_000
 
 
 def safe(text: str) -> str:
@@ -33,9 +34,27 @@ def say(*lines: str) -> None:
 
 
 def say_json(text: str) -> None:
+    _write_json(text)
+    sys.stdout.buffer.write(b"\n")
+
+
+def say_json_pieces(pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        _write_json(piece.decode())
+    sys.stdout.buffer.write(b"\n")
+
+
+def _write_json(text: str) -> None:
     """JSON is UTF-8, whatever the terminal's encoding."""
-    escaped = _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-    sys.stdout.buffer.write(escaped.encode() + b"\n")
+    for start in range(0, len(text), _CHARACTERS_AT_ONCE):
+        part = text[start : start + _CHARACTERS_AT_ONCE]
+        escaped = _UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", part)
+        sys.stdout.buffer.write(escaped.encode())
+
+
+def drop_output() -> None:
+    """From now on it goes nowhere, with whatever is still buffered."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def note(text: str) -> None:
@@ -52,7 +71,7 @@ def outliving_the_reader() -> Generator[None]:
     try:
         yield
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        drop_output()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from msgspec import json
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, TypeAdapter
 
 from ...domain.errors import ErasedChat, Refused
@@ -17,6 +17,7 @@ from ...projections.model import Page
 from ...projections.replay import Report
 from ...projections.summary import ChatState
 from ..api.answers import Imported
+from ..json_output import json_pieces
 from ..plain_json import checked
 from .access import ServiceRoute
 from .bodies import parsed
@@ -116,7 +117,7 @@ async def report(
 async def export(request: Request, chat_id: str) -> Response:
     """The chat as a chat record."""
     record = await log_of(request).export(chat_id)
-    return Response(json.encode(record), media_type="application/json")
+    return StreamingResponse(json_pieces(record), media_type="application/json")
 
 
 @router.post("/tokens", status_code=201)

@@ -15,9 +15,9 @@ from ...domain.records import Record
 from ...domain.values import as_list, as_object
 from ..formats import pi
 from ..formats.recognition import UnknownFormat
-from ..plain_json import mended
+from ..plain_json import check_document_size, mended
 from .documents import read_document
-from .json_files import CutShort, Line, check_chat_size, read_values
+from .json_files import CutShort, Line, read_values
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _STEM_LENGTH = 60
@@ -139,6 +139,6 @@ def _whole_entries(lines: Iterator[Line]) -> tuple[list[Any], str | None]:
             return entries, f"line {line.number} was cut short; the chat was read up to it"
         if entries and pi.is_header(line.value):
             raise InvalidInput(f"line {line.number}: a second pi session starts in this file")
-        check_chat_size(size := size + line.size)
+        check_document_size(size := size + line.size)
         entries.append(line.value)
     return entries, None

@@ -2,23 +2,19 @@
 
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Any, BinaryIO
 
 from ...domain.errors import InvalidInput, TooLarge
-from ...domain.limits import MAX_CHAT_BYTES, MIB
-from ..plain_json import too_deep
+from ...domain.limits import MAX_DOCUMENT_SIZE, size_of
+from ..plain_json import check_document_size, too_deep
 
 # Not strict, so that a raw NUL or tab inside a string is read as written.
 _DECODER = json.JSONDecoder(strict=False)
-# What it means when the decoder stops at one of these.
-_SLIPS = {
-    ("`",): "remove the Markdown fence",
-    ("//", "/*", "#"): "JSON has no comments",
-    ("'", "\u201c", "\u201d"): "JSON takes only straight double quotes",
-}
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class CutShort(InvalidInput):
@@ -58,26 +54,48 @@ def read_values(file: BinaryIO) -> Iterator[Line]:
 
 
 def _values_in(text: io.TextIOBase, parse: Callable[[str, int], Line]) -> Iterator[Line]:
-    numbered = enumerate(iter(lambda: text.readline(MAX_CHAT_BYTES + 1), ""), start=1)
-    filled = ((number, line) for number, line in numbered if not line.isspace())
-    for number, line in islice(filled, 1):
+    """No text is kept past its parsing: it can take as much memory as its value."""
+    numbers = count(1)
+
+    def next_filled() -> tuple[str, int]:
+        """The next line that is not blank, or '' at the end."""
+        while (line := text.readline(MAX_DOCUMENT_SIZE + 1)).isspace():
+            next(numbers)
+        return line, next(numbers)
+
+    def opening() -> list[Line]:
+        line, number = next_filled()
+        if not line:
+            return []
         first = parse(line, number)
-        ahead = list(_up_to_two_filled(numbered)) if first.fault else []
-        others = [parse(other, at) for at, other in ahead if not other.isspace()]
+        ahead = (
+            [found for found in (next_filled(), next_filled()) if found[0]] if first.fault else []
+        )
+        others = [parse(*found) for found in ahead]
         # Within one document, whole values never follow each other without a comma.
         if all(isinstance(other.value, dict | list) for other in others):
-            yield from (first, *others)
-        else:
-            start = "".join([line, *(other for _, other in ahead)])
-            yield parse(start + text.read(max(MAX_CHAT_BYTES + 1 - len(start), 0)), number)
-    for number, line in filled:
-        yield parse(line, number)
+            return [first, *others]
+        del others
+        last = number
+        for other, at in ahead:
+            line += "\n" * (at - last - 1) + other
+            last = at
+        del ahead
+        line += text.read(max(MAX_DOCUMENT_SIZE + 1 - len(line), 0))
+        return [parse(line, number)]
+
+    def next_value() -> Line | None:
+        line, number = next_filled()
+        return parse(line, number) if line else None
+
+    yield from opening()
+    yield from iter(next_value, None)
 
 
 def _parse_utf8(text: str, number: int) -> Line:
-    check_chat_size(len(text))
+    check_document_size(len(text))
     try:
-        if not text.isascii():
+        if not text.isascii() and _UNDECODED.search(text):
             text = text.encode(errors="surrogateescape").decode(errors="surrogatepass")
     except UnicodeDecodeError as error:
         return Line(number, len(text), fault=_undecodable(error))
@@ -93,15 +111,6 @@ def _undecodable(error: UnicodeDecodeError) -> InvalidInput:
     return InvalidInput(f"{cause} near {near!r}; save the file as UTF-8")
 
 
-def _up_to_two_filled(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    filled = 0
-    for number, line in lines:
-        yield number, line
-        filled += not line.isspace()
-        if filled == 2:
-            return
-
-
 def read_document_in(file: BinaryIO) -> Any:
     """The one value in a file."""
     lines = list(islice(read_values(file), 2))
@@ -112,35 +121,20 @@ def read_document_in(file: BinaryIO) -> Any:
     return lines[0].value
 
 
-def check_chat_size(characters: int) -> None:
-    if characters > MAX_CHAT_BYTES:
-        limit = f"the limit of {MAX_CHAT_BYTES // MIB} MiB"
-        raise TooLarge(f"one chat, or one array of chats, is larger than {limit}")
-
-
 def _parse(text: str, number: int) -> Line:
-    check_chat_size(len(text))
+    check_document_size(size := size_of(text))
     try:
         # Files that were joined end to end carry a byte-order mark at each seam.
-        return Line(number, len(text), _DECODER.decode(text.removeprefix("\ufeff")))
+        return Line(number, size, _DECODER.decode(text.removeprefix("\ufeff")))
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated") or not text[error.pos :].strip():
             fault = CutShort("the JSON ends too soon: it was cut short")
         else:
             where = f"line {number + error.lineno - 1}, column {error.colno}"
             kind = InvalidInput if text.endswith("\n") else CutShort
-            fault = kind(f"not valid JSON at {where}: {_cause(error)}")
+            fault = kind(f"not valid JSON at {where}: {error.msg}")
     except RecursionError:
         fault = too_deep("the JSON")
     except ValueError:
         fault = TooLarge("the JSON holds a number with thousands of digits")
-    return Line(number, len(text), fault=fault)
-
-
-def _cause(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if error.msg == "Extra data" and after.startswith(("{", "[")):
-        return "a second value starts here; put each on one line of its own, as `jq -c` does"
-    if before.endswith(",") and after.startswith(("}", "]")):
-        return "trailing comma before it"
-    return next((slip for starts, slip in _SLIPS.items() if after.startswith(starts)), error.msg)
+    return Line(number, size, fault=fault)

@@ -16,6 +16,7 @@ from ...projections.replay import Replay
 from ...projections.summary import ChatState, state_of
 from .application import ChatApplication
 from .damage import EVENTS_MISSING, folding, unreadable
+from .growth import grown_size
 from .mapper import events_from
 from .rows import Change, attempt_values, chat_row, skill_values, to_column
 
@@ -34,6 +35,7 @@ class Held(Struct, gc=False):
     findings_version: int = 0
     turn_id: str | None = None
     turn_expires_at: int = 0
+    size: int = 0
     revision: int | None = None
     head: int | None = None
 
@@ -175,6 +177,7 @@ class Edit:
         row.activity = next(within, chat.updated_at * 1000)
         row.findings, row.findings_version = self._findings
         row.turn_id, row.turn_expires_at = draft.lease.turn_id, draft.lease.expires_at
+        row.size = self._size()
         row.revision = (held.revision or 0) + 1
         problems = (self._replay.problems if self._replay else {}) | draft.changed_problems
         attempts = [attempt_row(chat, problem) for problem in problems.values()]
@@ -185,6 +188,13 @@ class Edit:
             [skill for attempt in attempts for skill in skill_values(attempt)],
             replaces_attempts=self._replay is not None,
         )
+
+    def _size(self) -> int:
+        held, events = self.held, self.draft.events
+        if self.draft.chat.erased:
+            return 0
+        known = held.size if held.version == held.head else 0
+        return grown_size(self._app.chat_recorder, events, known) if events else known
 
     def _logged_state(self) -> ChatState:
         if self._state is None:

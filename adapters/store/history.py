@@ -42,6 +42,9 @@ class History:
             if type(at) is not int or not 1 <= at <= version:
                 raise InvalidInput(f"invalid at: chat {chat_id!r} has the versions 1 to {version}")
         replay = replay_of(self._app, chat_id, up_to=at)
+        if at not in (None, replay.chat.version):
+            # It was erased meanwhile.
+            self._reads.state(chat_id)
         require_present(replay.chat)
         return replay
 

@@ -45,9 +45,7 @@ def position_in(cursor: str | int) -> int:
     return int(text)
 
 
-def cut(
-    found: list[T], limit: int, cursor_of: Callable[[T], Any], *, is_full: bool
-) -> str | None:
+def cut(found: list[T], limit: int, cursor_of: Callable[[T], Any], *, is_full: bool) -> str | None:
     """Trim a list that was read one past the limit, or until it `is_full` of bytes.
 
     Gives the cursor for the rest.

@@ -11,7 +11,9 @@ def events_of(log, name):
 @pytest.mark.parametrize("name", sorted(path.stem for path in CASES.glob("*.json")))
 def test_pages_mark_every_call_and_stray_as_the_state_counts_them(sqlite_log, name):
     events = events_of(sqlite_log, name)
-    pages = [timeline_of(events[0].originator_id, events, at, 3) for at in range(1, len(events) + 1, 3)]
+    pages = [
+        timeline_of(events[0].originator_id, events, at, 3) for at in range(1, len(events) + 1, 3)
+    ]
     moments = [moment for page in pages for moment in page.moments]
     state = sqlite_log.state(events[0].originator_id)
 
