@@ -1,20 +1,25 @@
-"""Input past each stated limit, in a process with little memory and processor time."""
+"""Input past each stated limit, and chats just within them, in processes with little memory."""
 
 import json
 import resource
+import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from support.chats import call, record, reply, text, user
+from support.chats import TUTORLOG, call, pose, record, reply, result, text, user
+from support.databases import sql
+from support.server import serving
 from tutorlog import InvalidInput, TutorLog
 from tutorlog.adapters.importing.files import Unreadable, read_file
+from tutorlog.adapters.json_output import json_pieces
 from tutorlog.domain import limits
 
 from .stage import PROCESSES
 
 MEMORY_MIB = 1536
 PROCESSOR_SECONDS = 10
+ADDRESS_SPACE = (2 * 10**9,) * 2
 
 
 def _import(log, path):
@@ -44,7 +49,7 @@ def _huge_file(log, path):
 
 def _cases():
     """By name: what to try, and the limit that the refusal must state."""
-    chat, message = (n // limits.MIB for n in (limits.MAX_CHAT_BYTES, limits.MAX_MESSAGE_BYTES))
+    chat, message = (n // limits.MIB for n in (limits.MAX_DOCUMENT_SIZE, limits.MAX_MESSAGE_BYTES))
     mebibyte = "x" * limits.MIB
     said = json.dumps(user(mebibyte))
     entry = json.dumps({"type": "message", "message": user(mebibyte)})
@@ -56,6 +61,11 @@ def _cases():
         "file": (_huge_file, limits.MAX_FILE_BYTES // limits.MIB),
         "chat on one line": (_file_of(("[", 1), (f"{said},", chat), (f"{said}]", 1)), chat),
         "chat on many lines": (_file_of(("[\n", 1), (f"{said},\n", chat), (f"{said}]", 1)), chat),
+        "chat of empty lists": (_file_of(opening, ("[", 1), ("[]," * 10**6, 20), closing), chat),
+        "chat of tiny messages": (
+            lambda log, _: log.import_record(record(*[user("")] * 220_000, id="d")),
+            limits.MAX_CHAT_SIZE // limits.MIB,
+        ),
         "pi session": (_file_of(('{"type": "session"}\n', 1), (f"{entry}\n", chat)), chat),
         "imported message": (_file_of(opening, ('"', 1), (mebibyte, message), ('"}]', 1)), message),
         "input": (lambda log, _: log.send("c", text(mebibyte * message)), message),
@@ -96,3 +106,93 @@ def past_the_limits(leave_out=()):
     names = [name for name in _cases() if name not in leave_out]
     with ProcessPoolExecutor(1, PROCESSES, max_tasks_per_child=1) as pool:
         return {"inputs refused": len(names)}, list(filter(None, pool.map(_violation_in, names)))
+
+
+# The shapes that take the most memory for their size. A chat repeats one until it is full.
+# One emoji makes Python keep a whole text at four bytes a character.
+SHAPES = {
+    "wide text": lambda: [user("\N{ABACUS}" + "x" * 10**6)],
+    "widest messages": lambda: [user("\N{ABACUS}" + "x" * 31 * 10**6)],
+    "Chinese": lambda: [user("\u5206" * 10**5)],
+    "controls": lambda: [user("\x7f" * 10**5)],
+    "tiny messages": lambda: [user("")],
+    "stray results": lambda: [{"role": "toolResult"}],
+    "dangling calls": lambda: [reply(*[{"type": "toolCall"}] * limits.MAX_CALLS_PER_MESSAGE)],
+    "nested values": lambda: [reply(call("t", "c", deep=[json.loads("[" * 99 + "]" * 99)] * 99))],
+    "problems": lambda: [
+        reply(pose(statement="\N{ABACUS}" + "x" * 10**6)),
+        result("p1", "problem"),
+    ],
+}
+
+
+def full_chat(shape):
+    unit = SHAPES[shape]()
+    with tempfile.TemporaryDirectory() as folder, TutorLog(db := f"{folder}/chats.db") as log:
+        for copies in (0, 1):
+            log.import_record({**record(id=str(copies)), "messages": unit * copies})
+        ((empty,), (one,)) = sql(db, "SELECT size FROM tutorlog_chats ORDER BY chat_id")
+    return {**record(), "messages": unit * (limits.MAX_CHAT_SIZE // (one - empty))}
+
+
+def _capped():
+    resource.setrlimit(resource.RLIMIT_AS, ADDRESS_SPACE)
+
+
+def _in_python(db, path):
+    _capped()
+    with TutorLog(db) as log:
+        for _ in range(2):
+            _import(log, path)
+        for provider in ("openai", "anthropic"):
+            log.transcript("c", provider)
+        assert log.report("c").message_count == len(log.export("c")["messages"])
+        assert not log.heal().chats
+
+
+def _through_python(db, path):
+    with ProcessPoolExecutor(1, PROCESSES) as pool:
+        pool.submit(_in_python, db, path).result()
+
+
+def _through_the_command_line(db, path):
+    def run(*arguments, output=subprocess.DEVNULL):
+        command = [TUTORLOG, *map(str, arguments), "--db", db]
+        done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, preexec_fn=_capped)
+        assert not done.returncode, (arguments, done.returncode, done.stderr[-200:])
+
+    run("import", path)
+    with path.with_name("export.json").open("wb") as exported:
+        run("export", "c", output=exported)
+    run("import", exported.name, "--json")
+    run("transcript", "c", "--format", "openai")
+    run("show", "c")
+    run("heal", "--dry-run")
+
+
+def _through_http(db, path):
+    with serving(db) as served:
+        resource.prlimit(served.process.pid, resource.RLIMIT_AS, ADDRESS_SPACE)
+        served.post("/v1/imports", content=path.read_bytes()).raise_for_status()
+        exported = served.get("/v1/chats/c/export").raise_for_status().content
+        served.post("/v1/imports", content=exported).raise_for_status()
+        parts = ("transcript?format=anthropic", "report", "messages?limit=1000", "events")
+        views = ("/v1/feed?limit=1000", "/v1/attempts", "/chats/c", "/chats/c/replay?at=3")
+        for address in (*(f"/v1/chats/c/{part}" for part in parts), *views):
+            served.get(address).raise_for_status()
+
+
+def within_the_limits(shape, database):
+    """`database` gives an empty one, as a context manager."""
+    violations = []
+    ways = (_through_python, _through_the_command_line, _through_http)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "chat.json")
+        path.write_bytes(b"".join(json_pieces(full_chat(shape))))
+        for way in ways:
+            try:
+                with database() as db:
+                    way(db, path)
+            except Exception as error:
+                violations.append(f"{way.__name__}: {error!r:.300}")
+    return {"interfaces": len(ways)}, violations
