@@ -82,5 +82,5 @@ def test_bent_files_are_refused_or_work(name, sqlite_log):
 
 
 def test_input_past_a_limit_is_refused_in_bounded_memory():
-    slow = ("chat on one line", "chat on many lines", "pi session")
+    slow = ("chat on one line", "chat on many lines", "chat of tiny messages", "pi session")
     assert passed(past_the_limits(leave_out=slow))["inputs refused"] > 0

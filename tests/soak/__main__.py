@@ -12,7 +12,7 @@ from support.postgres import fresh_database, postgres_server
 
 from . import campaign, faults
 from .disk import CannotMount
-from .limits import past_the_limits
+from .limits import SHAPES, past_the_limits, within_the_limits
 from .sabotage import SABOTAGES
 from .seeds import SEEDS
 
@@ -46,12 +46,15 @@ def _parts(seed, scale):
         for sabotage in SABOTAGES:
             name = f"sabotage {store} {sabotage.__name__}"
             yield name, partial(on, store, campaign.sabotaged, sabotage, 20)
+        for shape in SHAPES:
+            part = partial(within_the_limits, shape, partial(_database, store))
+            yield f"limits {store} {shape}", part
         for name in SEEDS:
             yield f"fuzz {store} {name}", partial(on, store, campaign.fuzzed, name, 2500)
     yield "locks sqlite", partial(on, "sqlite", campaign.run, faults.locks, 10)
     yield "cuts postgres", partial(on, "postgres", campaign.run, faults.cuts, 200)
     yield "restarts postgres", partial(campaign.restarts, seed, times(10))
-    yield "limits", past_the_limits
+    yield "limits passed", past_the_limits
 
 
 def main():

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from support.chats import case, cli, json_lines, marker, pose, record, reply, result, text, user
 from tutorlog import InvalidInput, TooLarge
-from tutorlog.adapters.importing import files, json_files
+from tutorlog.adapters import plain_json
+from tutorlog.adapters.importing import files
 from tutorlog.adapters.importing.documents import read_document
 from tutorlog.adapters.importing.learners import read_learner_map
 from tutorlog.domain.records import events_to_import, record_of
@@ -281,11 +282,11 @@ def test_chats_without_ids_get_stable_and_distinct_ones(read):
         (json.dumps([user("Hi."), {"type": "function_call"}]), "Responses API"),
         (json.dumps({"createdAt": "", "messages": [reply(toolCalls=[{}])]}), "'toolCalls'"),
         (json.dumps([reply(tool_calls="[{'id': 'p'}]")]), "not a list of calls"),
-        ('```json\n{\n"messages": []\n}\n```', "Markdown fence"),
-        ('{\n// Saved by hand.\n"messages": []\n}', "no comments"),
-        ('{"messages": [],}', "trailing comma"),
-        (repr([user("Hi.")]), "double quotes"),
-        (json.dumps(record(), indent=1) * 2, "a second value starts"),
+        ('```json\n{\n"messages": []\n}\n```', "line 1, column 1: Expecting value"),
+        ('{\n// Saved by hand.\n"messages": []\n}', "line 2, column 1: Expecting property"),
+        ('{"messages": [],}', "not valid JSON at line 1"),
+        (repr([user("Hi.")]), "line 1, column 3"),
+        (json.dumps(record(), indent=1) * 2, "Extra data"),
     ],
     ids=range(31),
 )
@@ -340,7 +341,7 @@ def test_limits_of_size_are_enforced(read, tmp_path, monkeypatch):
     endless += [endless, endless]
     with pytest.raises(InvalidInput, match="Circular"):
         read_document(record(user(endless)))
-    monkeypatch.setattr(json_files, "MAX_CHAT_BYTES", 1000)
+    monkeypatch.setattr(plain_json, "MAX_DOCUMENT_SIZE", 1000)
     for content in (
         json.dumps(case("stuck-slot"), indent=1),
         lines(HEADER, *[entry("a", None)] * 40),

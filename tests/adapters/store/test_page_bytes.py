@@ -76,9 +76,9 @@ def test_the_feed_is_paged_by_bytes_and_empty_only_at_its_end(log, db):
         assert len(page.model_dump_json().encode()) < 1.7 * PAGE
         seen += [(entry.chat_id, entry.version) for entry in page]
         after = page.next
-    logs = [(state.id, v + 1) for state in log.summaries(limit=1) for v in range(state.version)]
-    assert set(logs) < set(seen)
-    assert len(seen) == len(set(seen)) == after == log.feed_head()
+    states = [state for page in pages_of(log.summaries) for state in page]
+    assert len(seen) == len(set(seen)) == 1 + sum(state.version for state in states)
+    assert after == log.feed_head()
     app = ChatApplication({"TUTORLOG_DB": db})
     # The library takes a short list for the end of the log.
     assert len(app.recorder.select_notifications(1, 1000)) == len(seen)
