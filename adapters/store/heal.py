@@ -16,7 +16,7 @@ from .application import ChatApplication
 from .damage import unreadable
 from .database import Conflict, marks
 from .differences import A_ROW, Difference, StoredRows, compare, is_endless
-from .edit import Edit, replayed, whole_log
+from .edit import Edit, replay_of
 from .heal_feed import heal_feed, with_damaged_feed
 from .rows import (
     ATTEMPT_COLUMNS,
@@ -29,6 +29,12 @@ from .writer import Writer
 
 _CHATS_AT_ONCE = 100
 _BYTES_AT_ONCE = 16 * MIB
+# A chat that has not been written since format 1 has no size yet.
+_SIZES = (
+    "SELECT chat_id, coalesce(nullif(size, 0), length(fold) + (SELECT "
+    "coalesce(sum(length(statement)), 0) FROM tutorlog_attempts a WHERE a.chat_id = c.chat_id)) "
+    "FROM tutorlog_chats c"
+)
 _READ_MODEL_TABLES = ("tutorlog_chats", "tutorlog_attempts", "tutorlog_attempt_skills")
 
 
@@ -99,7 +105,7 @@ class Healer:
                     logger().error("chat_cannot_be_refolded", chat_id=key)
 
     def _heal_chat(self, chat_id: str, stored: StoredRows, *, dry_run: bool) -> list[Difference]:
-        replay = replayed(chat_id, whole_log(self._app, chat_id))
+        replay = replay_of(self._app, chat_id)
         findings = len(replay.audit.findings())
         if (
             stored.chat
@@ -147,7 +153,7 @@ class Healer:
         """From every table, because a row can be missing from any of them."""
         last = ""
         while True:
-            sql = "SELECT chat_id, size FROM tutorlog_chats WHERE chat_id > ? ORDER BY chat_id"
+            sql = f"{_SIZES} WHERE chat_id > ? ORDER BY chat_id"
             sizes: dict[str, int] = dict(self._query(f"{sql} LIMIT {_CHATS_AT_ONCE}", [last]))
             # With both ends given, PostgreSQL uses its indexes even before it has statistics.
             ends = [last, max(sizes)] if sizes else [last]

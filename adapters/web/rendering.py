@@ -1,7 +1,6 @@
 """Templates, and the headers that every piece of HTML goes out with."""
 
 import asyncio
-import json
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -36,10 +35,6 @@ def _segment(text: str) -> str:
     return quote(text, safe="")
 
 
-def _indented(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
-
-
 _TEMPLATES = Environment(
     loader=PackageLoader(__name__),
     autoescape=True,
@@ -48,7 +43,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters.update(age=age, segment=_segment, indented=_indented)  # pyright: ignore
+_TEMPLATES.filters.update(age=age, segment=_segment)  # pyright: ignore
 
 
 async def render(template: str, **values: Any) -> str:

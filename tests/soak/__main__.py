@@ -12,7 +12,7 @@ from support.postgres import fresh_database, postgres_server
 
 from . import campaign, faults
 from .disk import CannotMount
-from .limits import SHAPES, past_the_limits, within_the_limits
+from .limits import SHAPES, older_chat, past_the_limits, within_the_limits
 from .sabotage import SABOTAGES
 from .seeds import SEEDS
 
@@ -46,6 +46,7 @@ def _parts(seed, scale):
         for sabotage in SABOTAGES:
             name = f"sabotage {store} {sabotage.__name__}"
             yield name, partial(on, store, campaign.sabotaged, sabotage, 20)
+        yield f"limits {store} older chat", partial(older_chat, partial(_database, store))
         for shape in SHAPES:
             part = partial(within_the_limits, shape, partial(_database, store))
             yield f"limits {store} {shape}", part

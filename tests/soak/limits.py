@@ -5,7 +5,9 @@ import resource
 import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from support.chats import TUTORLOG, call, pose, record, reply, result, text, user
 from support.databases import sql
@@ -13,6 +15,7 @@ from support.server import serving
 from tutorlog import InvalidInput, TutorLog
 from tutorlog.adapters.importing.files import Unreadable, read_file
 from tutorlog.adapters.json_output import json_pieces
+from tutorlog.adapters.store import growth
 from tutorlog.domain import limits
 
 from .stage import PROCESSES
@@ -155,12 +158,14 @@ def _through_python(db, path):
         pool.submit(_in_python, db, path).result()
 
 
-def _through_the_command_line(db, path):
-    def run(*arguments, output=subprocess.DEVNULL):
-        command = [TUTORLOG, *map(str, arguments), "--db", db]
-        done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, preexec_fn=_capped)
-        assert not done.returncode, (arguments, done.returncode, done.stderr[-200:])
+def _run(db, *arguments, output=subprocess.DEVNULL):
+    command = [TUTORLOG, *map(str, arguments), "--db", db]
+    done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, preexec_fn=_capped)
+    assert not done.returncode, (arguments, done.returncode, done.stderr[-200:])
 
+
+def _through_the_command_line(db, path):
+    run = partial(_run, db)
     run("import", path)
     with path.with_name("export.json").open("wb") as exported:
         run("export", "c", output=exported)
@@ -176,10 +181,15 @@ def _through_http(db, path):
         served.post("/v1/imports", content=path.read_bytes()).raise_for_status()
         exported = served.get("/v1/chats/c/export").raise_for_status().content
         served.post("/v1/imports", content=exported).raise_for_status()
-        parts = ("transcript?format=anthropic", "report", "messages?limit=1000", "events")
-        views = ("/v1/feed?limit=1000", "/v1/attempts", "/chats/c", "/chats/c/replay?at=3")
-        for address in (*(f"/v1/chats/c/{part}" for part in parts), *views):
-            served.get(address).raise_for_status()
+        served.get("/v1/chats/c/transcript?format=anthropic").raise_for_status()
+        _read_pages(served)
+
+
+def _read_pages(served):
+    parts = ("report", "messages?limit=1000", "events?limit=1000")
+    views = ("/v1/feed?limit=1000", "/v1/attempts", "/chats/c", "/chats/c/replay?at=3")
+    for address in (*(f"/v1/chats/c/{part}" for part in parts), *views):
+        served.get(address).raise_for_status()
 
 
 def within_the_limits(shape, database):
@@ -196,3 +206,24 @@ def within_the_limits(shape, database):
             except Exception as error:
                 violations.append(f"{way.__name__}: {error!r:.300}")
     return {"interfaces": len(ways)}, violations
+
+
+def older_chat(database, megabytes=600):
+    """One that grew past the limit under a release that had none."""
+    with database() as db:
+        with patch.object(growth, "MAX_CHAT_SIZE", 2**40), TutorLog(db) as log:
+            log.start_chat(id="c")
+            for _ in range(megabytes):
+                log.send("c", text("x" * 10**6))
+        try:
+            for command in ("export", "show", "heal"):
+                _run(db, command, "c")
+            with serving(db) as served:
+                resource.prlimit(served.process.pid, resource.RLIMIT_AS, ADDRESS_SPACE)
+                _read_pages(served)
+                with served.stream("GET", "/v1/chats/c/export") as exported:
+                    assert sum(map(len, exported.iter_bytes())) > megabytes * 10**6
+            _run(db, "erase", "c")
+        except Exception as error:
+            return {}, [f"{error!r:.300}"]
+    return {"megabytes": megabytes}, []

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.chats import call, conclude, pose, record, reply, result, text, user
+from support.databases import sql
 from tutorlog import ChatApplication
-from tutorlog.adapters.store import feed, history, reads, recorder
+from tutorlog.adapters.store import feed, heal, history, reads, recorder
 from tutorlog.adapters.web.replay import _timeline
 from tutorlog.projections.learner_view import visible_messages
 
@@ -102,9 +103,24 @@ def test_a_page_fetches_no_more_than_a_page(log, db):
     app.close()
 
 
+def test_heal_holds_few_chats_at_once_even_if_their_sizes_are_unknown(log, db, monkeypatch):
+    monkeypatch.setattr(heal, "_BYTES_AT_ONCE", PAGE)
+    for number in range(40):
+        log.import_record(
+            record(reply(pose(statement=LONG)), result("p1", "problem"), id=f"c{number}")
+        )
+    sql(db, "UPDATE tutorlog_chats SET size = 0")
+    assert not log.heal().chats
+    assert peak_of(log.heal) < 15 * PAGE
+
+
 def test_a_replay_keeps_no_texts(sqlite_log):
     sqlite_log.import_record(record(*[user(LONG)] * 200))
-    for read in (lambda: sqlite_log.report("c"), lambda: _timeline(sqlite_log, "c", 3)):
+    for read in (
+        sqlite_log.heal,
+        lambda: sqlite_log.report("c"),
+        lambda: _timeline(sqlite_log, "c", 3),
+    ):
         read()
         assert peak_of(read) < 10 * PAGE
 
