@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INTO_LOWEST := $(BIN)/uv pip install --quiet --python .venv/lowest
 
-.PHONY: run test lint bench soak
+.PHONY: run test lint lowest bench soak
 
 run: .venv/.run
 	$(BIN)/tutorlog serve examples/records $(ARGS)
@@ -15,6 +16,14 @@ lint: .venv/.lint .venv/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright --pythonpath $(BIN)/python
 	$(BIN)/lint-imports
+
+# Every dependency at the lowest version that pyproject.toml allows, in an environment of its own.
+lowest: .venv/.lint
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(INTO_LOWEST) --resolution lowest-direct -r pyproject.toml
+	$(INTO_LOWEST) --no-deps -e .
+	$(INTO_LOWEST) $$(grep -E '^(httpx|hypothesis|pytest)==' constraints.txt)
+	.venv/lowest/bin/python -m pytest tests/test_serving.py
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -40,6 +40,14 @@ def test_racing_processes_keep_the_rules(db):
     assert passed(campaign.run(faults.races, db, SEED, 200))["refused"] > 0
 
 
+def test_forked_children_lose_nothing(db):
+    assert passed(campaign.run(faults.forks, db, SEED, 9))["forks"] >= 9
+
+
+def test_cancelled_turns_free_their_chats_and_happen_once(db):
+    assert passed(campaign.run(faults.cancellations, db, SEED, 60))["cancellations"] >= 60
+
+
 def test_cut_connections_lose_nothing(postgres_db):
     assert passed(campaign.run(faults.cuts, postgres_db, SEED, 8))["acknowledged"] > 0
 

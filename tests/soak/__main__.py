@@ -42,6 +42,8 @@ def _parts(seed, scale):
     for store in ("sqlite", "postgres"):
         yield f"kills {store}", partial(on, store, campaign.run, faults.kills, 250)
         yield f"races {store}", partial(on, store, campaign.run, faults.races, 4000)
+        yield f"forks {store}", partial(on, store, campaign.run, faults.forks, 150)
+        yield f"cancellations {store}", partial(on, store, campaign.run, faults.cancellations, 2000)
         yield f"disk {store}", partial(campaign.full_disks, store, seed, times(5))
         for sabotage in SABOTAGES:
             name = f"sabotage {store} {sabotage.__name__}"

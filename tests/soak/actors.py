@@ -130,6 +130,8 @@ def healer(part):
         for chat in _until_available(damage_and_heal):
             assert chat.chat_id == DAMAGED, f"heal found {chat}"
             assert not chat.error, chat.error
+        with suppress(Unavailable):
+            log.maintain()
 
 
 def consumer(part):

@@ -57,6 +57,8 @@ def _miscounted(commands, marks):
     outcomes = defaultdict(Counter)
     for command in commands:
         outcomes[mark_of(command)][command["outcome"]] += 1
+        if command["kind"] == "turn":
+            outcomes[f"{command['key']}-reply"][command["outcome"]] += 1
     for mark, seen in outcomes.items():
         if marks[mark] > 1:
             yield f"repeated: {mark} is in the log {marks[mark]} times"

@@ -1,5 +1,7 @@
 """The commands that clients send. Each carries its key into the log, so that it can be found."""
 
+import time
+
 import httpx
 
 from support.chats import conclude, pose, record, reply, result, text, thinking, user
@@ -10,6 +12,7 @@ from .journal import ACKNOWLEDGED, REFUSED, UNKNOWN
 # Few, so that clients collide.
 CHATS = ("a", "b", "c")
 LEASE_SECONDS = 0.02
+TURN_SECONDS = 3
 RACING = ("text", "thinking", "pose", "pose", "conclude", "conclude and pose", "dismiss")
 MIXED = (*RACING, *RACING, "lease", "start")
 _OUTCOMES = {200: ACKNOWLEDGED, 201: ACKNOWLEDGED, 409: REFUSED, 503: UNKNOWN}
@@ -59,6 +62,13 @@ def _send(log, command):
             log.send(chat, input_of(command), idempotency_key=key)
         case "lease":
             log.take_lease(chat, input_of(command), seconds=LEASE_SECONDS, idempotency_key=key)
+        case "turn":
+            _outlast_lease(log, chat)
+            with log.turn(
+                chat, input_of(command), idempotency_key=key, seconds=TURN_SECONDS
+            ) as turn:
+                while not turn.ended:
+                    turn.record_step(reply(text(f"{key}-reply")))
         case "dismiss":
             log.dismiss(chat, command["problem"], idempotency_key=key)
         case "start":
@@ -69,6 +79,11 @@ def _send(log, command):
             log.erase(chat)
         case _:
             log.record_step(chat, step_of(command), idempotency_key=key)
+
+
+def _outlast_lease(log, chat):
+    while log.state(chat).turn_running:
+        time.sleep(0.05)
 
 
 def outcome_over_http(client, address, command):

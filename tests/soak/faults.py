@@ -8,7 +8,9 @@ import psycopg
 from support.databases import sql
 
 from .actors import consumer, healer, http_client, importer, racer, server, writer
+from .cancellations import canceller
 from .disk import filled
+from .forks import async_forker, forker
 from .journal import entries
 from .proxy import cutting_proxy
 
@@ -33,6 +35,23 @@ def kills(stage, times, actors=EVERYONE):
 def races(stage, commands):
     stage.start(*[racer] * _RACERS, consumer)
     stage.wait_for_progress(commands // _RACERS)
+
+
+def forks(stage, times):
+    """Each kind alone at first: another process's connections would keep the file's log alive."""
+    for done, actors in enumerate([[forker], [async_forker], [forker, async_forker, consumer]], 1):
+        stage.start(*actors)
+        stage.wait_for_entries("forks", max(done, times * done // 3))
+        stage.kill_all()
+    stage.counts["forks"] = len(list(entries(stage.folder / "forks")))
+
+
+def cancellations(stage, times):
+    stage.start(canceller, canceller, writer, consumer)
+    stage.wait_for_entries("cancellations", times)
+    stage.kill_all()
+    for entry in entries(stage.folder / "cancellations"):
+        stage.counts.update({"cancellations": 1, "turns cut off": entry["cut off"]})
 
 
 def cuts(stage, times):

@@ -5,9 +5,10 @@ import os
 import random
 import signal
 import tempfile
+import threading
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tutorlog import TutorLog
@@ -42,6 +43,9 @@ class Stage:
 
     def kill(self, name):
         actor, process = self.running.pop(name)
+        # One that forks leads a group, which its children are in.
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.kill()
         process.join()
         if process.exitcode != -signal.SIGKILL:
@@ -72,6 +76,18 @@ class Stage:
             self.wait_for(
                 name, lambda n=name, goal=before + commands: self._acknowledged(n) >= goal
             )
+
+    def wait_for_entries(self, journal, goal):
+        """Until the journal has that many, it has stopped growing or a process has ended."""
+
+        def noted():
+            return sum(1 for _ in entries(self.folder / journal))
+
+        def has_crashed():
+            return not all(process.is_alive() for _, process in self.running.values())
+
+        while (before := noted()) < goal and not has_crashed() and not self.violations:
+            self.wait_for(journal, lambda n=before: noted() > n or has_crashed())
 
     def wait_for_error(self, words):
         def causes():
@@ -105,6 +121,10 @@ def staged(db, seed, sabotage=None):
 
 
 def _play(actor, part, sabotage):
+    if actor.__name__.endswith("forker"):
+        os.setpgid(0, 0)
+    # A thread that fails is a crash too.
+    threading.excepthook = lambda failure: (threading.__excepthook__(failure), os._exit(1))
     with (part.folder / f"{part.name}.out").open("w") as output:
         for stream in (1, 2):
             os.dup2(output.fileno(), stream)
