@@ -220,32 +220,27 @@ class SQLite(Database):
                 self._idle.pop().close()
 
     @contextmanager
-    def _transaction(self) -> Generator[sqlite3.Connection]:
+    def _transaction(self, *, uncached: bool = False) -> Generator[sqlite3.Connection]:
         with no_fork():
-            connection = self._start_writing()
+            if not self._writer.acquire(timeout=self._timeout):
+                raise Unavailable(f"{self.name}: database is locked")
             try:
-                # A deferred transaction fails at once under a second writer; this one waits.
-                connection.execute("BEGIN IMMEDIATE")
-                with connection:
-                    yield connection
-                self._log.checkpoint_if_long(connection)
-            except sqlite3.Error as error:
-                raise self._explained(error) from error
+                connection = self._connect() if uncached else self._borrow()
+                try:
+                    # A deferred transaction fails at once under a second writer; this one waits.
+                    connection.execute("BEGIN IMMEDIATE")
+                    with connection:
+                        yield connection
+                    self._log.checkpoint_if_long(connection)
+                except sqlite3.Error as error:
+                    raise self._explained(error) from error
+                finally:
+                    if uncached:
+                        connection.close()
+                    else:
+                        self._idle.append(connection)
             finally:
-                self._stop_writing(connection)
-
-    def _start_writing(self) -> sqlite3.Connection:
-        if not self._writer.acquire(timeout=self._timeout):
-            raise Unavailable(f"{self.name}: database is locked")
-        try:
-            return self._borrow()
-        except BaseException:
-            self._writer.release()
-            raise
-
-    def _stop_writing(self, connection: sqlite3.Connection) -> None:
-        self._idle.append(connection)
-        self._writer.release()
+                self._writer.release()
 
     def _empty_log(self) -> None:
         with self._transaction() as connection:
@@ -257,11 +252,11 @@ class SQLite(Database):
         ((page_size,),) = self.query("PRAGMA page_size")
 
         def zero(descriptor: int, pages: range) -> None:
-            with self._transaction() as connection:
+            with self._transaction(uncached=True) as connection:
                 if not self._log.checkpoint():
                     raise self._held_by_a_reader()
                 gaps.zero_gaps(descriptor, page_size, pages)
-                # Others would write the old pages back from their caches, which a commit drops.
+                # A cached page would be written back as it was. Another's commit drops a cache.
                 write_nothing(connection)
 
         try:

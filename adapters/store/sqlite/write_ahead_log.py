@@ -5,6 +5,7 @@ SQLite's automatic checkpoints take no write lock, and the stricter kinds go on 
 is busy. So one connection holds that lock while another checkpoints, and nobody can commit.
 """
 
+import os
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
@@ -23,7 +24,7 @@ _FRAME_HEADER_BYTES = 24
 
 class WriteAheadLog:
     def __init__(self, database: Path, query: Execute) -> None:
-        self._path = Path(f"{database}-wal")
+        self._path = f"{database}-wal"
         # On another connection than the writer's.
         self._query = query
 
@@ -35,7 +36,7 @@ class WriteAheadLog:
     def checkpoint_if_long(self, writer: sqlite3.Connection) -> None:
         """After a commit, which stands whatever happens here. The next one tries again."""
         with suppress(OSError, sqlite3.Error, StoreError):
-            if self._path.stat().st_size > _LONG:
+            if self._size() > _LONG:
                 ((patience,),) = writer.execute("PRAGMA busy_timeout").fetchall()
                 # A writer that got in first will checkpoint after its own commit.
                 writer.execute("PRAGMA busy_timeout = 0")
@@ -59,7 +60,19 @@ class WriteAheadLog:
             writer.execute(_CUT_WHEN_REWOUND)
         ((page_size,),) = self._query("PRAGMA page_size")
         one_page = _HEADER_BYTES + _FRAME_HEADER_BYTES + page_size
-        return not self._path.exists() or self._path.stat().st_size <= one_page
+        return self._size() <= one_page
+
+    def _size(self) -> int:
+        # After a `stat`, Linux stores the next write's time exactly, which slows its sync.
+        # SQLite keeps no lock on this file, so closing it drops none.
+        try:
+            descriptor = os.open(self._path, os.O_RDONLY)
+        except FileNotFoundError:
+            return 0
+        try:
+            return os.lseek(descriptor, 0, os.SEEK_END)
+        finally:
+            os.close(descriptor)
 
 
 def write_nothing(writer: sqlite3.Connection) -> None:

@@ -1,7 +1,9 @@
 """`distribute`. Most of these need TUTORLOG_TEST_DB to name a Citus coordinator."""
 
 import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import psycopg
@@ -9,9 +11,12 @@ import pytest
 
 from support.chats import cli, conclude, pose, reply, text
 from support.databases import sql
-from support.postgres import bare_database, citus_workers, free_port
+from support.needs import ROOT
+from support.postgres import bare_database, binary, citus_workers, free_port
 from support.whole_log import contents, fill
 from tutorlog import TutorLog
+from tutorlog.adapters.store.connect import connect
+from tutorlog.adapters.store.postgres import citus
 from tutorlog.adapters.store.schema import CHAT_TABLES
 
 CHANGES = [
@@ -99,6 +104,24 @@ def test_commands_go_on_while_the_log_is_distributed(workers, bare):
         assert running.result().returncode == 0
         assert len(log.export(chat)["messages"]) == sent > 0
         assert log.heal(dry_run=True).chats == []
+
+
+def test_a_distributed_log_of_format_1_is_migrated_and_stays_distributed(workers, bare):
+    restore = [binary("psql"), "-Xv", "ON_ERROR_STOP=1", "-f", ROOT / "tests/fixtures/format-1.sql"]
+    subprocess.run([*restore, bare], check=True, capture_output=True)
+    with closing(connect(bare, create=False, timeout=15, migrate=False)) as database:
+        citus.distribute(database, workers, 4)
+    with TutorLog(bare) as log:
+        log.send("live", text("On we go."), idempotency_key="k")
+        log.update("live", learner="heir")
+        assert log.erase(learner="l-2") == []
+        assert log.heal(dry_run=True).chats == []
+    assert sql(
+        bare,
+        "SELECT distribution_argument_index FROM pg_dist_object "
+        "WHERE objid = 'tutorlog_write'::regproc",
+    ) == [(0,)]
+    assert_guarded(bare)
 
 
 def test_the_guards_move_with_a_shard(workers, postgres_db):

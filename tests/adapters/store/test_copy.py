@@ -1,18 +1,24 @@
 """Moving a log, backing it up and restoring it."""
 
+import multiprocessing
+import os
+import signal
 import subprocess
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
 from support.chats import cli, text
 from support.databases import sql
 from support.needs import need
-from support.postgres import bare_database, binary, fresh_database
+from support.postgres import bare_database, binary
 from support.whole_log import KEYED_INPUT, contents, fill
 from tutorlog import ErasedChat, StoreError, TutorLog
+from tutorlog.adapters.cli import databases
+from tutorlog.adapters.store import copy
 from tutorlog.adapters.store.connect import connect
 from tutorlog.adapters.store.copy import copy_log
 from tutorlog.adapters.store.edit import now_ms
@@ -25,7 +31,7 @@ def target(request, tmp_path, postgres_admin_url):
     if request.param == "sqlite":
         yield str(tmp_path / "target.db")
     else:
-        with fresh_database(postgres_admin_url) as url:
+        with bare_database(postgres_admin_url) as url:
             yield url
 
 
@@ -100,15 +106,54 @@ def test_a_missing_source_makes_no_file(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def assert_no_log(target):
+    assert not Path(target).exists()
+    with pytest.raises(StoreError, match=r"no such database|not a tutorlog database"):
+        TutorLog(target, create=False)
+
+
 def test_a_failed_copy_leaves_nothing_and_can_be_repeated(sqlite_log, sqlite_db, target):
     fill(sqlite_log)
     sql(sqlite_db, "ALTER TABLE tutorlog_feed RENAME TO hidden")
-    with opened(sqlite_db) as old, opened(target) as new:
-        with pytest.raises(StoreError, match=r"chats\.db: no such table"):
-            copy_log(old, new, now_ms())
-        assert not any(sql(target, f"SELECT 1 FROM {table}") for table in DATA_TABLES)
-        sql(sqlite_db, "ALTER TABLE hidden RENAME TO tutorlog_feed")
-        assert copy_log(old, new, now_ms()).chats == 4
+    with pytest.raises(StoreError, match=r"chats\.db: no such table"):
+        databases.copy(sqlite_db, target)
+    assert_no_log(target)
+    assert not list(Path(sqlite_db).parent.glob("target*"))
+    sql(sqlite_db, "ALTER TABLE hidden RENAME TO tutorlog_feed")
+    databases.copy(sqlite_db, target)
+    assert_same_log(sqlite_db, target)
+
+
+def test_a_killed_copy_leaves_no_log_and_can_be_repeated(sqlite_log, sqlite_db, target):
+    def copy_and_die():
+        copy.last_position = lambda execute: os.kill(os.getpid(), signal.SIGKILL)
+        databases.copy(sqlite_db, target)
+
+    fill(sqlite_log)
+    child = multiprocessing.get_context("fork").Process(target=copy_and_die)
+    child.start()
+    child.join()
+    assert child.exitcode == -signal.SIGKILL
+    assert_no_log(target)
+    databases.copy(sqlite_db, target)
+    assert not list(Path(sqlite_db).parent.glob("*partial*"))
+    assert_same_log(sqlite_db, target)
+
+
+def test_a_deleted_databases_journal_is_not_played_into_the_copy(sqlite_log, sqlite_db, tmp_path):
+    fill(sqlite_log)
+    with TutorLog(tmp_path / "other.db") as other:
+        other.start_chat()
+        (tmp_path / "new.db-wal").write_bytes((tmp_path / "other.db-wal").read_bytes())
+    databases.copy(sqlite_db, str(tmp_path / "new.db"))
+    assert_same_log(sqlite_db, str(tmp_path / "new.db"))
+
+
+def test_the_planner_knows_the_size_of_a_copy(sqlite_log, sqlite_db, postgres_db):
+    fill(sqlite_log)
+    databases.copy(sqlite_db, postgres_db)
+    known = sql(postgres_db, "SELECT reltuples FROM pg_class WHERE relname = 'tutorlog_events'")
+    assert known == sql(sqlite_db, "SELECT count(*) FROM tutorlog_events")
 
 
 def test_writes_during_a_copy_are_left_out_whole(log, db, tmp_path):

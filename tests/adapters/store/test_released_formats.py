@@ -1,16 +1,27 @@
 """Databases as format 1 wrote them. Every later release must open them: never remake the files."""
 
 import json
+import multiprocessing
+import os
 import shutil
+import signal
 import subprocess
+import sys
+from contextlib import closing
 
 import pytest
 
 from support.chats import text
+from support.databases import sql
 from support.needs import ROOT, need
 from support.postgres import bare_database, binary
 from support.whole_log import contents
 from tutorlog import ErasedChat, TutorLog
+from tutorlog.adapters.cli.databases import copy
+from tutorlog.adapters.store.connect import connect
+from tutorlog.adapters.store.migrations import FORMAT_VERSION
+from tutorlog.adapters.store.postgres.database import Postgres
+from tutorlog.adapters.store.sqlite.database import SQLite
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -32,7 +43,7 @@ def known_fields(found, expected):
     return [{key: new[key] for key in old} for new, old in zip(found, expected, strict=True)]
 
 
-def test_format_1_reads_as_it_was_written_and_takes_commands(old_db):
+def assert_reads_as_it_was_written_and_takes_commands(old_db):
     expected = json.loads((FIXTURES / "format-1.json").read_text())
     with TutorLog(old_db, create=False) as log:
         log.maintain()
@@ -47,3 +58,75 @@ def test_format_1_reads_as_it_was_written_and_takes_commands(old_db):
         added = [entry.type for entry in log.feed(head).items]
         assert added == ["ModelReplied", "ToolCalled", "ToolAcked", "LearnerWrote"]
         assert log.heal(dry_run=True).chats == []
+
+
+def schema_of(db):
+    if not str(db).startswith("postgres"):
+        return sql(db, "SELECT type, name, sql FROM sqlite_schema ORDER BY name")
+    dump = subprocess.check_output([binary("pg_dump"), "--schema-only", "-O", db], text=True)
+    # Newer releases of pg_dump write a random key on such lines.
+    return [line for line in dump.splitlines() if not line.startswith("\\")]
+
+
+@pytest.fixture
+def empty_db(old_db, tmp_path, request):
+    """Of the same kind as `old_db`."""
+    if str(old_db).startswith("postgres"):
+        with bare_database(request.getfixturevalue("postgres_admin_url")) as url:
+            yield url
+    else:
+        yield str(tmp_path / "empty.db")
+
+
+def test_format_1_is_migrated_on_opening(old_db, empty_db):
+    assert_reads_as_it_was_written_and_takes_commands(old_db)
+    TutorLog(empty_db).close()
+    assert schema_of(old_db) == schema_of(empty_db)
+
+
+def test_the_first_migration_makes_what_the_first_release_made(old_db, empty_db, monkeypatch):
+    with closing(connect(empty_db, create=True, timeout=5, migrate=False)) as database:
+        monkeypatch.setattr(sys.modules[type(database).__module__], "FORMAT_VERSION", 1)
+    connect(empty_db, create=True, timeout=5).close()
+    assert schema_of(empty_db) == schema_of(old_db)
+
+
+def test_a_killed_migration_changes_nothing(old_db):
+    def open_and_die():
+        for kind in (SQLite, Postgres):
+
+            def die_before_the_commit(*arguments, migrate=kind._migrate):
+                migrate(*arguments)
+                os.kill(os.getpid(), signal.SIGKILL)
+
+            kind._migrate = die_before_the_commit
+        TutorLog(old_db)
+
+    before = schema_of(old_db)
+    child = multiprocessing.get_context("fork").Process(target=open_and_die)
+    child.start()
+    child.join()
+    assert (child.exitcode, schema_of(old_db)) == (-signal.SIGKILL, before)
+    assert_reads_as_it_was_written_and_takes_commands(old_db)
+
+
+@pytest.mark.parametrize("has_tables", [False, True])
+def test_a_copy_of_format_1_is_migrated_and_its_source_is_not(old_db, db, has_tables):
+    if has_tables:
+        TutorLog(db).close()
+    copy(str(old_db), db)
+    assert sql(old_db, "SELECT format FROM tutorlog_meta") == [(1,)]
+    assert sql(db, "SELECT format FROM tutorlog_meta") == [(FORMAT_VERSION,)]
+    assert_reads_as_it_was_written_and_takes_commands(db)
+
+
+@pytest.mark.parametrize("old_db", ["postgres"], indirect=True)
+@pytest.mark.parametrize("has_view", [False, True])
+def test_the_migration_drops_the_samples_of_text(old_db, has_view):
+    samples = "SELECT s::text FROM pg_stats s WHERE tablename LIKE 'tutorlog%'"
+    if has_view:
+        sql(old_db, "CREATE VIEW hosts AS SELECT learner, statement FROM tutorlog_attempts")
+    sql(old_db, "ANALYZE")
+    assert "Add 1/3" in str(sql(old_db, samples))
+    TutorLog(old_db).close()
+    assert "Add 1/3" not in str(sql(old_db, samples))

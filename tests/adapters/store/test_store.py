@@ -3,18 +3,23 @@
 import multiprocessing
 import sqlite3
 import stat
+import threading
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psycopg
 import pytest
+from pydantic import BaseModel
 
 from support.chats import conclude, pose, posed_chat, record, reply, text, thinking, user
 from support.databases import sql
 from support.needs import need
 from support.postgres import binary, pgbouncer
-from tutorlog import NewerFormat, StoreError, TutorLog, Unavailable
-from tutorlog.adapters.store import edit, writer
+from tutorlog import KeyReused, NewerFormat, StoreError, TutorLog, Unavailable
+from tutorlog.adapters.store import edit, idempotency, writer
+from tutorlog.adapters.store.postgres import database as postgres
 
 DRIVER_ERRORS = (sqlite3.Error, psycopg.Error)
 FORK = multiprocessing.get_context("fork")
@@ -110,6 +115,80 @@ def test_of_simultaneous_poses_exactly_one_is_acked(log):
         steps = list(pool.map(lambda n: log.record_step(chat, reply(pose(f"p{n}"))), range(16)))
     assert sum(not step.results[0].is_error for step in steps) == 1
     assert log.state(chat).calls.model_dump() == {"acked": 1, "errored": 15, "dangling": 0}
+
+
+class Token(BaseModel):
+    number: int
+
+
+def outcome(action):
+    try:
+        action()
+    except KeyReused:
+        return "refused"
+    return "done"
+
+
+@pytest.mark.parametrize("isolation", ["read committed", "repeatable read"])
+def test_one_key_sent_to_several_chats_at_once_commits_once(db, isolation, monkeypatch):
+    if db.startswith("postgres"):
+        monkeypatch.setenv(
+            "PGOPTIONS", "-c default_transaction_isolation=" + isolation.replace(" ", "\\ ")
+        )
+    remember, together, waited = idempotency.KeyedRequest.remember, threading.Barrier(4), set()
+
+    def once_all_have_looked(request, chat, *rest):
+        if (request.key, chat) not in waited:
+            waited.add((request.key, chat))
+            together.wait(10)
+        return remember(request, chat, *rest)
+
+    with TutorLog(db) as log, ThreadPoolExecutor(4) as pool:
+        if log._app.database.is_sharded:
+            pytest.skip("on Citus a key belongs to its chat")
+        chats = [log.start_chat().id for _ in range(3)]
+        monkeypatch.setattr(idempotency.KeyedRequest, "remember", once_all_have_looked)
+        for key in map(str, range(10)):
+            uses = [partial(log.send, chat, text("Hi."), idempotency_key=key) for chat in chats]
+            uses.append(partial(log.first_answer, key, Token(number=1), Token(number=2)))
+            assert sorted(pool.map(outcome, uses)) == ["done", "refused", "refused", "refused"]
+    assert sql(db, "SELECT count(*) FROM tutorlog_answers") == [(10,)]
+
+
+def test_an_expired_key_is_free_for_another_chat(db, log):
+    first, second = log.start_chat().id, log.start_chat().id
+    log.send(first, text("Hi."), idempotency_key="k")
+    sql(db, "UPDATE tutorlog_answers SET expires_at = 1")
+    assert log.send(second, text("Hi."), idempotency_key="k").message_count == 1
+
+
+@pytest.mark.parametrize("source", ["nothing", "variables", "PGSERVICE", "service"])
+def test_our_defaults_yield_to_libpqs_settings(postgres_db, source, tmp_path, monkeypatch):
+    services = tmp_path / "services"
+    services.write_text("[ours]\napplication_name=host\nconnect_timeout=9\n")
+    variables = {
+        "variables": {"PGAPPNAME": "host", "PGCONNECT_TIMEOUT": "9"},
+        "PGSERVICE": {"PGSERVICE": "ours"},
+    }
+    for name, value in {"PGSERVICEFILE": str(services), **variables.get(source, {})}.items():
+        monkeypatch.setenv(name, value)
+    with TutorLog(postgres_db + "?service=ours" * (source == "service")) as log:
+        database = log._app.database
+        ((name,),) = database.query("SHOW application_name")
+        with database._connection() as connection:
+            used = connection.info.get_parameters()
+    expected = ("tutorlog", "5") if source == "nothing" else ("host", "9")
+    assert (name, used["connect_timeout"], used["keepalives_idle"]) == (*expected, "10")
+
+
+def test_a_running_process_notices_that_the_log_was_distributed(postgres_db, monkeypatch):
+    monkeypatch.setattr(postgres, "shard_count", lambda execute: 0)
+    with TutorLog(postgres_db) as log:
+        assert not log._app.database.is_sharded
+        monkeypatch.setattr(postgres, "shard_count", lambda execute: 32)
+        clock = time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 6)
+        assert log._app.database.is_sharded
 
 
 def open_and_write(db, number):
