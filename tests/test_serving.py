@@ -17,3 +17,4 @@ def test_the_server_imports_tutors_renders_and_reports(db):
         for path in (f"/chats/{chat}/replay", "/v1/feed", "/docs", "/openapi.json", "/metrics"):
             assert server.get(path).status_code == 200
         assert len(server.get("/v1/chats").json()["items"]) == 2
+        assert server.get("/v1/chats?cursor=zzz").status_code == 422
