@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,6 @@ from msgspec.structs import astuple
 
 from ....domain.errors import StoreError, Unavailable
 from ...forks import before_fork, no_fork
-from ...telemetry import logger
 from ..database import (
     ON_SAME_ATTEMPT,
     ON_SAME_KEY,
@@ -32,8 +31,9 @@ from ..database import (
 )
 from ..migrations import FORMAT_VERSION, script
 from ..rows import ATTEMPT_COLUMNS, CHAT_COLUMNS, Answer, Change
-from . import gaps
-from .write_ahead_log import CONNECTION_SETTINGS, WriteAheadLog, write_nothing
+from .sweeper import NOTE_ERASURE, Sweeper
+from .waiting import retry
+from .write_ahead_log import CONNECTION_SETTINGS, WriteAheadLog
 
 _INSERT_CHAT = (
     f"INSERT INTO tutorlog_chats ({', '.join(CHAT_COLUMNS)}) VALUES ({marks(len(CHAT_COLUMNS))}) "
@@ -50,11 +50,7 @@ _PUT_ATTEMPT = (
 )
 _PUT_SKILL = "INSERT INTO tutorlog_attempt_skills VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
 _PUT_ANSWER = f"INSERT INTO tutorlog_answers VALUES (?, ?, ?, ?, ?) {ON_SAME_KEY}"
-_NOTE_ERASURE = "UPDATE tutorlog_meta SET erasures = erasures + 1"
 
-_ERASURE_WAITS_SECONDS = 0.25
-_SWEEP_WAITS_SECONDS = 5.0
-_PAGES_SWEPT_AT_ONCE = 2000
 _PASSING_FAULTS = (
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -78,6 +74,7 @@ class SQLite(Database):
         self._path = Path(os.path.realpath(path))
         self._uri = f"{self._path.as_uri()}?mode=rw"
         self._log = WriteAheadLog(self._path, self.query)
+        self._sweeper = Sweeper(self._path, self._log, self.query, self._transaction, timeout)
         self._timeout = timeout
         self._idle: list[sqlite3.Connection] = []
         # Threads queue here, because SQLite's own waiting sleeps for milliseconds at a time.
@@ -150,30 +147,10 @@ class SQLite(Database):
         return _key_is_taken(execute, answer, now)
 
     def drop_deleted_text(self) -> None:
-        """The write-ahead log still holds the old pages."""
-        with self.exclusively() as execute:
-            execute(_NOTE_ERASURE)
-        try:
-            self._retry(self._empty_log, _ERASURE_WAITS_SECONDS)
-        except Unavailable:
-            logger().warning("write_ahead_log_not_emptied")
+        self._sweeper.after_erasure()
 
     def sweep(self) -> None:
-        ((erasures, swept),) = self.query("SELECT erasures, swept FROM tutorlog_meta")
-        if swept == erasures:
-            return
-        self._retry(self._empty_log, _SWEEP_WAITS_SECONDS)
-        ((has_pointer_maps,),) = self.query("PRAGMA auto_vacuum")
-        if has_pointer_maps or self._page_count() >= gaps.MAX_PAGES or os.name != "posix":
-            # Its pages cannot be told apart, or not be reached while SQLite has them open.
-            self.query("VACUUM")
-        else:
-            # Twice, because a writer can swap a page that is yet to come with one that is done.
-            self._zero_gaps()
-            self._zero_gaps()
-        self._retry(self._empty_log, _SWEEP_WAITS_SECONDS)
-        with self.exclusively() as execute:
-            execute("UPDATE tutorlog_meta SET swept = max(swept, ?)", [erasures])
+        self._sweeper.sweep()
 
     def mark_published(self, execute: Execute, versions: dict[str, int]) -> None:
         for chat_id, version in versions.items():
@@ -242,46 +219,6 @@ class SQLite(Database):
             finally:
                 self._writer.release()
 
-    def _empty_log(self) -> None:
-        with self._transaction() as connection:
-            is_empty = self._log.empty(connection)
-        if not is_empty:
-            raise self._held_by_a_reader()
-
-    def _zero_gaps(self) -> None:
-        ((page_size,),) = self.query("PRAGMA page_size")
-
-        def zero(descriptor: int, pages: range) -> None:
-            with self._transaction(uncached=True) as connection:
-                if not self._log.checkpoint():
-                    raise self._held_by_a_reader()
-                gaps.zero_gaps(descriptor, page_size, pages)
-                # A cached page would be written back as it was. Another's commit drops a cache.
-                write_nothing(connection)
-
-        try:
-            with no_fork():
-                descriptor = gaps.descriptor_of(self._path)
-            for first in range(0, self._page_count(), _PAGES_SWEPT_AT_ONCE):
-                pages = range(first, first + _PAGES_SWEPT_AT_ONCE)
-                if any(gaps.used_gaps(descriptor, page_size, pages)):
-                    began = time.monotonic()
-                    self._retry(partial(zero, descriptor, pages), _SWEEP_WAITS_SECONDS)
-                    os.fsync(descriptor)
-                    # Other processes' writers poll for the lock, so leave them half the time.
-                    time.sleep(min(time.monotonic() - began, 0.1))
-        except OSError as error:
-            raise Unavailable(f"{self.name}: cannot sweep the file: {error.strerror}") from None
-
-    def _page_count(self) -> int:
-        return self.query("PRAGMA page_count")[0][0]
-
-    def _held_by_a_reader(self) -> Unavailable:
-        return Unavailable(
-            f"{self.name}: a reader's open transaction keeps erased text in the file; "
-            "the next `erase` command or `maintain()` removes it"
-        )
-
     def _borrow(self) -> sqlite3.Connection:
         if self._is_closed:
             raise StoreError(f"{self.name}: the log has been closed")
@@ -329,19 +266,7 @@ class SQLite(Database):
 
     def _switch_to_write_ahead_log(self) -> None:
         # The switch does not wait for locks, so processes that start together must retry it.
-        self._retry(partial(self.query, "PRAGMA journal_mode = WAL"), self._timeout)
-
-    def _retry(self, action: Callable[[], object], seconds: float) -> None:
-        deadline = time.monotonic() + min(seconds, self._timeout)
-        while True:
-            try:
-                action()
-            except Unavailable:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-            else:
-                return
+        retry(partial(self.query, "PRAGMA journal_mode = WAL"), self._timeout)
 
     def _explained(self, error: sqlite3.Error) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -384,7 +309,7 @@ def _write(connection: sqlite3.Connection, events: Sequence[StoredEvent], change
             raise Conflict
         connection.execute(_PUT_ANSWER, astuple(change.answer))
     if change.row.erased:
-        connection.execute(_NOTE_ERASURE)
+        connection.execute(NOTE_ERASURE)
         connection.execute("DELETE FROM tutorlog_events WHERE chat_id = ? AND version < ?", row[:2])
         connection.execute(
             "UPDATE tutorlog_answers SET request = '', answer = '' WHERE chat_id = ?", chat

@@ -13,6 +13,7 @@ import pytest
 from support.chats import CASES, cli, conclude, pose, record, reply, text, user
 from support.databases import sql
 from tutorlog import ErasedChat, TutorLog, Unavailable
+from tutorlog.adapters.store.sqlite import database
 
 SECRET = "zebra-secret"
 TABLES = ("events", "chats", "attempts", "attempt_skills", "answers", "feed")
@@ -102,6 +103,13 @@ def test_under_an_open_reader_the_text_leaves_the_disk_at_the_next_maintenance(s
         assert SECRET.encode() not in in_files(sqlite_db)
 
 
+@pytest.fixture
+def _unsynced(monkeypatch):
+    """Thousands of commits would each wait for the disk."""
+    settings = f"{database.CONNECTION_SETTINGS}; PRAGMA synchronous = OFF"
+    monkeypatch.setattr(database, "CONNECTION_SETTINGS", settings)
+
+
 def interleave_and_erase_half(log):
     """Rows that grow and go make SQLite move their neighbours, which leaves copies behind."""
     chance = random.Random(3)
@@ -121,6 +129,7 @@ def interleave_and_erase_half(log):
             log.erase(learner=learner)
 
 
+@pytest.mark.usefixtures("_unsynced")
 @pytest.mark.parametrize("finish", ["maintain", "the command", "auto_vacuum"])
 def test_no_copy_of_erased_text_stays_in_the_pages_of_other_chats(sqlite_db, finish):
     if finish == "auto_vacuum":
@@ -142,6 +151,7 @@ def test_no_copy_of_erased_text_stays_in_the_pages_of_other_chats(sqlite_db, fin
         assert not log.heal(dry_run=True).chats
 
 
+@pytest.mark.usefixtures("_unsynced")
 def test_writers_go_on_during_a_sweep(sqlite_db, sqlite_log):
     interleave_and_erase_half(sqlite_log)
     chat, sent = sqlite_log.start_chat().id, 0
