@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from . import events as e
 from .arguments import as_meant
 from .calls import CONCLUDE, GATED_TOOLS, PROBLEM, QUESTION_TOOLS, Call, Reply
+from .parts import call_of
 from .slot import Problem, Slot
 from .values import as_list, as_millis, as_object, as_text
 
@@ -93,7 +94,7 @@ def _learner_spoke(chat: Chat, event: e.Event, at: int | None) -> Effect:
     return NO_EFFECT
 
 
-def _learner_thought(chat: Chat, event: e.Event, at: int | None) -> Effect:
+def _learner_worked(chat: Chat, event: e.Event, at: int | None) -> Effect:
     _learner_spoke(chat, event, at)
     problem, details = chat.slot.active, as_object(event.data.get("details"))
     if problem is None or as_text(details.get("problemCallId", problem.call_id)) != problem.call_id:
@@ -118,16 +119,16 @@ def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
 
 
 def _tool_called(chat: Chat, event: e.Event, at: int | None) -> Effect:
-    block, reply = event.data["call"], chat.reply
-    name = as_text(block.get("name"))
-    call = Call(as_text(block.get("id")), name, event.originator_version, chat.message_count - 1)
+    made, reply = call_of(event.data["call"]), chat.reply
+    name = made.name
+    call = Call(made.id, name, event.originator_version, chat.message_count - 1)
     reply.calls.append(call)
     chat.calls_made += 1
     if name in GATED_TOOLS:
-        call.arguments = block.get("arguments")
+        call.arguments = made.arguments
     elif name in QUESTION_TOOLS:
         reply.asks = True
-        if chat.phase == "plan" and _teaches_a_node(name, block.get("arguments")):
+        if chat.phase == "plan" and _teaches_a_node(name, made.arguments):
             chat.phase = "teach"
     if not reply.broken:
         chat.needs_continuation = not reply.asks
@@ -195,7 +196,7 @@ _RULES: dict[type[e.Event], Callable[[Chat, e.Event, int | None], Effect]] = {
     e.RecordImported: _unchanged,
     e.ChatErased: _erased,
     e.LearnerWrote: _learner_spoke,
-    e.ThinkingMarked: _learner_thought,
+    e.ThinkingMarked: _learner_worked,
     e.NextMarked: _learner_spoke,
     e.ModelReplied: _model_replied,
     e.ToolCalled: _tool_called,

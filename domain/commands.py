@@ -11,7 +11,8 @@ from .errors import Refused
 from .events import ChatChanged, ChatStarted
 from .inputs import ChatChanges, ContinueInput, Input, NewChat, NextInput, TextInput
 from .lease import FREE
-from .messages import COMPACTION, NEXT, PICKS, THINKING, marker, tool_result
+from .messages import COMPACTION, NEXT, PICKS, WORKING, Message, marker
+from .parts import ToolResult, parts_of, text, tool_result
 from .values import JsonObject
 
 
@@ -20,9 +21,9 @@ def start(draft: Draft, new: NewChat) -> None:
         raise Refused(f"chat {draft.chat.id!r} already exists")
     draft.add_fact(ChatStarted, {"kind": new.kind, "title": new.title, "learner": new.learner})
     if new.picks:
-        text = wording.picks((pick.id, pick.name, pick.statement) for pick in new.picks)
+        words = wording.picks((pick.id, pick.name, pick.statement) for pick in new.picks)
         details: JsonObject = {"propositions": [p.model_dump() for p in new.picks], "chains": []}
-        draft.add_message(marker(PICKS, text, details, display=False))
+        draft.add_message(marker(PICKS, words, details, display=False))
 
 
 def change(draft: Draft, changes: ChatChanges) -> None:
@@ -58,24 +59,22 @@ def _message_for(chat: Chat, given: Input) -> JsonObject | None:
         return {"role": "user", "content": given.text}
     require_active(chat, given.problem_call_id, given.position)
     details = {"problemCallId": given.problem_call_id, "commit": given.commit, "text": given.text}
-    text = wording.thinking(given.text, commit=given.commit)
-    return marker(THINKING, text, details, display=True)
+    words = wording.working(given.text, commit=given.commit)
+    return marker(WORKING, words, details, display=True)
 
 
-def record_step(
-    draft: Draft, reply: JsonObject, turn_id: str | None
-) -> list[tuple[Call, JsonObject]]:
+def record_step(draft: Draft, reply: Message, turn_id: str | None) -> list[tuple[Call, ToolResult]]:
     """Add a reply and the gate's results, and answer with each decided call and its result."""
     draft.admit(turn_id)
-    draft.add_message(reply)
+    draft.add_message(reply.as_json())
     chat = draft.chat
-    decided: list[tuple[Call, JsonObject]] = []
+    decided: list[tuple[Call, ToolResult]] = []
     # The calls of an aborted or failed reply may be cut short, so they are never run.
     for call in () if chat.reply.broken else chat.reply.calls:
         if call.name in GATED_TOOLS:
-            is_cut_short = reply.get("stopReason") == "length" and call is chat.reply.calls[-1]
+            is_cut_short = reply.stop_reason == "length" and call is chat.reply.calls[-1]
             result = gate.answer(chat, call, is_cut_short=is_cut_short)
-            draft.add_message(result)
+            draft.add_message(result.block)
             decided.append((call, result))
     _free_if_turn_is_over(draft)
     return decided
@@ -93,7 +92,8 @@ def record_result(
 ) -> None:
     draft.admit(turn_id)
     call = _call_to_answer(draft.chat, call_id, position)
-    result = tool_result(call.id, call.name, content, is_error=is_error)
+    parts = parts_of([text(content).block] if isinstance(content, str) else content)
+    result = tool_result(call.id, call.name, parts, is_error=is_error).block
     draft.add_message(result if details is None else {**result, "details": details})
     _free_if_turn_is_over(draft)
 
@@ -131,6 +131,6 @@ def compact(draft: Draft, summary: str, first_kept_message_id: str, turn_id: str
     draft.add_message(marker(COMPACTION, summary, details, display=False))
 
 
-def _require_words(text: str, name: str) -> None:
-    if not text or text.isspace():
+def _require_words(words: str, name: str) -> None:
+    if not words or words.isspace():
         raise Refused(f"`{name}` is blank")

@@ -5,7 +5,8 @@ from .calls import CONCLUDE
 from .chat import Chat
 from .draft import Draft
 from .errors import Refused
-from .messages import DISMISSAL, marker, tool_call
+from .messages import ASSISTANT, DISMISSAL, Message, marker
+from .parts import tool_call
 from .slot import DISMISSED
 
 
@@ -31,7 +32,6 @@ def settle_dismissal(draft: Draft) -> None:
     if dismissed is None:
         return
     call = tool_call(f"call_conc_{dismissed}", CONCLUDE, {"outcome": DISMISSED})
-    draft.add_message(
-        {"role": "assistant", "content": [call], "stopReason": "toolUse", "provider": "tutorlog"}
-    )
-    draft.add_message(gate.ack(call["id"], CONCLUDE))
+    own = {"stopReason": "toolUse", "provider": "tutorlog"}
+    draft.add_message(Message(ASSISTANT, [call], own).as_json())
+    draft.add_message(gate.ack(call.id, CONCLUDE).block)

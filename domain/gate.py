@@ -6,23 +6,22 @@ from . import wording
 from .arguments import as_meant
 from .calls import PROBLEM, Call
 from .chat import Chat
-from .messages import tool_result
+from .parts import ToolResult, text, tool_result
 from .tools import TOOL_ARGUMENTS
 from .validation import faults_of
-from .values import JsonObject
 
 
-def answer(chat: Chat, call: Call, *, is_cut_short: bool) -> JsonObject:
-    """The result message for a gated call of the newest reply."""
+def answer(chat: Chat, call: Call, *, is_cut_short: bool) -> ToolResult:
+    """The result for a gated call of the newest reply."""
     objection = _objection_to_move(chat, call) or _objection_to_arguments(call, is_cut_short)
     if objection:
-        return tool_result(call.id, call.name, objection, is_error=True)
+        return tool_result(call.id, call.name, [text(objection)], is_error=True)
     return ack(call.id, call.name)
 
 
-def ack(call_id: str, tool: str) -> JsonObject:
-    text = wording.POSED if tool == PROBLEM else wording.CONCLUDED
-    return tool_result(call_id, tool, text, is_error=False)
+def ack(call_id: str, tool: str) -> ToolResult:
+    words = wording.POSED if tool == PROBLEM else wording.CONCLUDED
+    return tool_result(call_id, tool, [text(words)], is_error=False)
 
 
 def _objection_to_move(chat: Chat, call: Call) -> str | None:

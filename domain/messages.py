@@ -1,7 +1,9 @@
-"""Messages of the chat record format as events, and back without loss."""
+"""Messages: typed, as the log holds them, and as events. Each way loses nothing."""
 
 from collections.abc import Iterable
 from typing import Any
+
+from msgspec import Struct
 
 from .errors import TooLarge
 from .events import (
@@ -20,16 +22,23 @@ from .events import (
     ToolErrored,
 )
 from .limits import MAX_CALLS_PER_MESSAGE
+from .parts import Part, ToolCall, parts_of, result_of, words_in
 from .values import JsonObject, as_list, as_object, as_text
 
-THINKING = "practice-thinking"
+USER = "user"
+ASSISTANT = "assistant"
+TOOL = "toolResult"
+SYSTEM = "system"
+
+# The learner's work on a problem. Only the public names call it thinking.
+WORKING = "practice-thinking"
 NEXT = "practice-next"
 DISMISSAL = "problem-dismissed"
 PICKS = "graph-context"
 COMPACTION = "compaction"
 
 _MARKERS: dict[str, type[MessageEvent]] = {
-    THINKING: ThinkingMarked,
+    WORKING: ThinkingMarked,
     NEXT: NextMarked,
     DISMISSAL: DismissalMarked,
     PICKS: PicksMarked,
@@ -37,14 +46,61 @@ _MARKERS: dict[str, type[MessageEvent]] = {
 }
 
 
+class Message(Struct, frozen=True, gc=False):
+    """`own` holds its other keys, such as `api`, `model`, `usage` and `stopReason`."""
+
+    role: str
+    parts: list[Part]
+    own: JsonObject = {}
+    # In a transcript: its place in the log, or 0 if it stands for no event.
+    position: int = 0
+    # In a transcript: what came before it is no longer what the model had seen.
+    after_cut: bool = False
+
+    @property
+    def api(self) -> str:
+        return as_text(self.own.get("api"))
+
+    @property
+    def model(self) -> str:
+        return as_text(self.own.get("model"))
+
+    @property
+    def stop_reason(self) -> str:
+        return as_text(self.own.get("stopReason"))
+
+    @property
+    def text(self) -> str:
+        return words_in(self.parts)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if type(part) is ToolCall]
+
+    def with_own(self, **keys: Any) -> "Message":
+        return Message(self.role, self.parts, self.own | keys, self.position, self.after_cut)
+
+    def as_json(self) -> JsonObject:
+        """Not for a message that holds results: each of those is stored as its own `block`."""
+        if self.role != ASSISTANT and type(self.own.get("content")) is str:
+            return {**self.own, "role": self.role}
+        return {**self.own, "role": self.role, "content": [part.block for part in self.parts]}
+
+
+def message_of(stored: JsonObject) -> Message:
+    role = stored["role"]
+    parts = [result_of(stored)] if role == TOOL else parts_of(stored.get("content"))
+    return Message(role, [*parts], stored)
+
+
 def events_of(message: JsonObject, chat_id: str, version: int) -> list[Event]:
     """The events that record one message, numbered from `version`."""
     role = message["role"]
-    if role == "assistant":
+    if role == ASSISTANT:
         return _reply_events(message, chat_id, version)
-    if role == "user":
+    if role == USER:
         event_type = LearnerWrote
-    elif role == "toolResult":
+    elif role == TOOL:
         event_type = ToolErrored if message.get("isError") else ToolAcked
     elif role == "custom":
         event_type = _MARKERS.get(as_text(message.get("customType")), MessageNoted)
@@ -57,7 +113,7 @@ def _reply_events(message: JsonObject, chat_id: str, version: int) -> list[Event
     calls: list[Event] = []
     other_blocks: list[Any] = []
     for index, block in enumerate(as_list(message.get("content"))):
-        if is_call(block):
+        if as_object(block).get("type") == "toolCall":
             position = version + 1 + len(calls)
             calls.append(ToolCalled(chat_id, position, {"index": index, "call": block}))
         else:
@@ -81,10 +137,6 @@ def messages_of(events: Iterable[Event]) -> list[JsonObject]:
     return messages
 
 
-def is_call(block: Any) -> bool:
-    return as_object(block).get("type") == "toolCall"
-
-
 def marker(custom_type: str, content: Any, details: Any, *, display: bool) -> JsonObject:
     return {
         "role": "custom",
@@ -92,18 +144,4 @@ def marker(custom_type: str, content: Any, details: Any, *, display: bool) -> Js
         "content": content,
         "display": display,
         "details": details,
-    }
-
-
-def tool_call(call_id: str, name: str, arguments: Any) -> JsonObject:
-    return {"type": "toolCall", "id": call_id, "name": name, "arguments": arguments}
-
-
-def tool_result(call_id: str, name: str, content: Any, *, is_error: bool) -> JsonObject:
-    return {
-        "role": "toolResult",
-        "toolCallId": call_id,
-        "toolName": name,
-        "content": [{"type": "text", "text": content}] if isinstance(content, str) else content,
-        "isError": is_error,
     }

@@ -1,21 +1,18 @@
 """Whole chat records: what an import adds to the log, and the record that the log gives back."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from .errors import Contradiction
 from .events import ChatChanged, ChatStarted, Event, RecordImported
-from .messages import events_of, messages_of
-from .values import JsonObject, as_millis, as_text, iso_of, millis_from_iso
+from .messages import SYSTEM, events_of, message_of, messages_of
+from .parts import Media, Opaque, Part, Text, Thinking, ToolCall, ToolResult
+from .values import JsonObject, as_millis, as_object, as_text, iso_of, millis_from_iso
 
 RECORD_VERSION = 1
-
-
-class Rereadable(Protocol):
-    def reread(self, known: list[JsonObject], read: list[JsonObject]) -> list[JsonObject]: ...
 
 
 class Record(Struct, frozen=True):
@@ -28,8 +25,6 @@ class Record(Struct, frozen=True):
     coverage: float | None
     fields: JsonObject
     messages: list[JsonObject]
-    # A file that has grown can turn out to be in another format than the log took it for.
-    written: Rereadable
     # Made from a provider's history: its times may be ours to add.
     converted: bool = False
 
@@ -67,13 +62,7 @@ def events_to_import(record: Record, logged: Sequence[Event], now: int) -> list[
     """What the record adds to the events that its chat already has."""
     known = messages_of(logged)
     if known[: len(record.messages)] != record.messages[: len(known)]:
-        record = replace(record, messages=record.written.reread(known, record.messages))
-    for index, (ours, theirs) in enumerate(zip(known, record.messages, strict=False)):
-        if ours != theirs:
-            raise Contradiction(
-                f"chat {record.id!r} contradicts the log: message {index} "
-                f"(id {theirs.get('id')!r}) differs from the stored one"
-            )
+        record = replace(record, messages=_as_logged(record, known))
     fields = _fields_of(logged) if logged else {}
     is_newer = not logged or _is_newer(record, logged, fields, len(known))
     events: list[Event] = []
@@ -100,6 +89,65 @@ def events_to_import(record: Record, logged: Sequence[Event], now: int) -> list[
         updated_at = millis_from_iso(fields.get("updatedAt")) or now
         add(RecordImported, {"record": fields, "timestamp": updated_at})
     return events
+
+
+def _as_logged(record: Record, known: list[JsonObject]) -> list[JsonObject]:
+    """The record's messages, those that the log has in the log's own spelling.
+
+    A history need only say the same, since until its first call its format is a guess.
+    """
+    messages = record.messages
+    # The log numbers the messages of a history itself.
+    was_converted = known[0].get("id") == "m0" != messages[0].get("id")
+    if not (record.converted or was_converted):
+        index = next(n for n, ours in enumerate(known) if ours != messages[n])
+        raise _contradiction(record, index, messages[index])
+    if known[0]["role"] == SYSTEM != messages[0]["role"]:
+        beside = as_object(record.fields.get("request", record.fields)).get("system")
+        messages = [{"role": SYSTEM, "content": beside}, *messages]
+    ours, theirs = _said(known), _said(messages)
+    for index, _, gist in ours:
+        at, _, said = next(theirs, (0, 0, None))
+        if said is None:
+            return known[:index]
+        if said != gist:
+            raise _contradiction(record, index, messages[at])
+    index, place, _ = next(theirs, (len(messages), 0, None))
+    new = messages[index:]
+    if place:
+        new[0] = {**new[0], "content": new[0]["content"][place:]}
+    if record.converted:
+        new = [{**message, "id": f"m{n}"} for n, message in enumerate(new, len(known))]
+    return known + new
+
+
+def _said(messages: list[JsonObject]) -> Iterator[tuple[int, int, Any]]:
+    """Each part's gist, with the index of its message and its place there."""
+    for index, message in enumerate(map(message_of, messages)):
+        for place, part in enumerate(message.parts):
+            if type(part) is not Text or part.text:
+                yield index, place, (message.role, _gist(part))
+
+
+def _gist(part: Part) -> Any:
+    match part:
+        case Text() | Thinking():
+            return part.text
+        case ToolCall():
+            return part.id, part.name, part.arguments
+        case ToolResult():
+            return part.call_id, part.is_error, [gist for p in part.parts if (gist := _gist(p))]
+        case Media():
+            return part.data or part.url or part.file_id
+        case Opaque():
+            return part.type
+
+
+def _contradiction(record: Record, index: int, theirs: JsonObject) -> Contradiction:
+    return Contradiction(
+        f"chat {record.id!r} contradicts the log: message {index} "
+        f"(id {theirs.get('id')!r}) differs from the stored one"
+    )
 
 
 def _is_newer(record: Record, logged: Sequence[Event], fields: JsonObject, known: int) -> bool:

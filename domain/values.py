@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias, cast
 
+from pydantic_core import to_json
+
 JsonObject: TypeAlias = dict[str, Any]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -23,6 +25,17 @@ def as_text(value: Any) -> str:
     if type(value) is str:
         return value
     return str(value) if type(value) in (int, float) else ""
+
+
+def spelled_out(value: Any) -> str:
+    """Text as it is. Logs also hold bare JSON where a provider takes only text."""
+    if type(value) is str:
+        return value
+    return "" if value is None else to_json(value).decode()
+
+
+def without(source: JsonObject, *keys: str) -> JsonObject:
+    return {key: value for key, value in source.items() if key not in keys}
 
 
 def text_of(content: Any) -> str:

@@ -24,7 +24,7 @@ CUT_SHORT = "Your reply hit its length limit inside this call. Make the call aga
 NO_SUCH_TOOL = "There is no such tool. Use `problem` or `conclude`, or reply in plain text."
 
 
-def thinking(text: str, *, commit: bool) -> str:
+def working(text: str, *, commit: bool) -> str:
     return f"{FINAL_ANSWER_LABEL if commit else WORKING_LABEL}:\n{text}"
 
 

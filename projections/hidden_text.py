@@ -1,54 +1,85 @@
-"""Some servers leave a model's thinking, or a call that they failed to parse, in its text."""
+"""Chat Completions servers can leave a model's thinking, or an unparsed call, in its text.
+
+Marks set these off. A mark that is quoted, fenced or set in a sentence like a word is only text.
+"""
 
 import re
 
 from ..domain.calls import GATED_TOOLS
+from ..domain.values import JsonObject, as_text
 
-_THINKING_TAGS = ("<think>", "<thinking>", "<thought>")
-_END_OF_THINKING = "</think>"
-# Whatever form a call has, its solution comes after this.
+# Set on a reply whose text may all be thinking.
+WITHHELD = "withheld"
+
+_APIS_THAT_KEEP_THEM_APART = re.compile(r"anthropic|responses|google|bedrock")
+# A chat template can end the prompt in the opening mark, so these also count without one.
+_ENDS_OF_THINKING = (
+    *(f"</{prefix}think>" for prefix in ("", "seed:", "mm:")),
+    "[/THINK]",
+    "◁/think▷",
+    "<channel|>",
+    "<|channel|>final<|message|>",
+    "<|channel|>commentary<|message|>",
+    "<|channel|>commentary",
+    # The same channels, from a server that strips special tokens.
+    "assistantfinal",
+    "assistantcommentary",
+)
+_STARTS_OF_THINKING = (
+    *(f"<{name}>" for name in ("think", "seed:think", "mm:think", "thinking", "thought")),
+    "[THINK]",
+    "◁think▷",
+    "<|channel>thought",
+    "<|channel|>analysis",
+)
+# Whatever form a call has, its solution is the value of this key.
 _SOLUTION_KEY = "modelSolution"
-_JSON_STARTS = ('{"name":', '{"name": ', '{\n  "name": ')
-_CALL_STARTS = (
-    _SOLUTION_KEY,
+_GIVES_A_VALUE = re.compile(r"""\\?["']? ?(?:[:=] ?\\?["']|>|</)""")
+_STARTS_OF_CALLS = (
+    "<tool_call>",
     "<function=",
-    *(f'{start}"{tool}"' for start in _JSON_STARTS for tool in GATED_TOOLS),
+    "[TOOL_CALLS]",
+    " to=functions.",
+    _SOLUTION_KEY,
+    *(
+        f'{{{indent}"name":{space}"{tool}",{indent or space}"{key}":'
+        for indent, space in (("", ""), ("", " "), ("\n  ", " "))
+        for tool in GATED_TOOLS
+        for key in ("arguments", "parameters")
+    ),
 )
-# Each mark, and what ends the text that it hides. A call with no tag runs to the reply's end,
-# unless it turns out to have been part of the thinking.
-_ENDS = {
-    **{tag: f"</{tag[1:]}" for tag in (*_THINKING_TAGS, "<tool_call>")},
-    **dict.fromkeys(_CALL_STARTS, _END_OF_THINKING),
-}
-_PART_MARKS = {
-    mark[:length] for mark in (*_ENDS, *_ENDS.values()) for length in range(1, len(mark))
-}
+_OWN_ENDS = {f"<{name}>": f"</{name}>" for name in ("thinking", "thought", "tool_call")}
+_FENCE = "```"
+
+_MARKS = (*_ENDS_OF_THINKING, *_STARTS_OF_THINKING, *_STARTS_OF_CALLS, *_OWN_ENDS.values(), _FENCE)
+_MARK = re.compile("|".join(map(re.escape, sorted(_MARKS, key=len, reverse=True))))
+_PART_MARKS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 _LONGEST_PART = max(map(len, _PART_MARKS))
-_CODE_SPAN = rf"`(?:(?!{_SOLUTION_KEY})[^`\n]){{0,200}}"
-_MARK = "|".join(map(re.escape, (*_ENDS, _END_OF_THINKING)))
-_NEXT = re.compile(rf"{_CODE_SPAN}(?:(?<!`)`|(?P<open>\Z))|{_MARK}")
-_NEXT_AT_END = re.compile(rf"{_CODE_SPAN}(?<!`)`|{_MARK}")
-# In thinking, backticks need not pair up, so only a tag that is quoted on its own is passed over.
-CLOSES_THINKING = re.compile(rf"(?<!`){_END_OF_THINKING}|{_END_OF_THINKING}(?!`)")
-# Families with a chat template that ends the prompt in `<think>`, by default or on request.
-_THINKS_FIRST = re.compile(
-    r"(?<!non-)(?:think|reason)|(?<![a-z0-9])r1(?![0-9])|deepseek.?v[3-9]|qwq|glm|minimax"
-    r"|nemotron|laguna"
-    r"|(?:qwen.?[3-9](?![0-9]*b)|kimi|step.?[3-9]|lfm)(?!.*(?:instruct|coder))",
-    re.IGNORECASE,
-)
+_QUOTES = tuple("`\"'“”")
+_MID_SENTENCE = re.compile(r"[\w,:] |.\(")
+_SENTENCE_GOES_ON = re.compile(r" [a-z]|[.,;:)?!]")
 
 
 class TextFilter:
-    """Lets through the text that is for the learner, however the stream is cut into pieces."""
+    """Lets through the text that is for the learner, however the stream is cut into pieces.
 
-    def __init__(self) -> None:
+    With `holds`, nothing passes until a mark has shown where thinking ends, or until `finish`.
+    """
+
+    def __init__(self, *, holds: bool = False) -> None:
         self.has_call = False
+        self.ended_thinking = False
+        # No mark opened the thinking that it ended.
         self.began_in_thinking = False
+        self._holds = holds
         self._shown: list[str] = []
+        self._passed = 0
         self._hidden: list[str] = []
-        self._unsettled = ""
+        # Two characters that are done with, then the text that may be the start of a mark.
+        self._rest = "\n\n"
         self._hidden_by = ""
+        self._in_fence = False
+        self._start_was_mentioned = False
 
     @property
     def shown(self) -> str:
@@ -59,51 +90,72 @@ class TextFilter:
         return "".join(self._hidden)
 
     def feed(self, piece: str, *, is_last: bool = False) -> str:
-        """The text that can be shown now.
-
-        Thinking whose opening tag was in the prompt is out before its `</think>` tells. That tag
-        is let through too, so that `shown_part` of what was streamed still hides it.
-        """
-        text, at, passed = self._unsettled + piece, 0, list[str]()
+        """The text that can be shown now."""
+        text, at = self._rest + piece, 2
         settled = len(text) if is_last else _start_of_part_mark(text)
-        while True:
-            if self._hidden_by:
-                end = text.find(closing := _ENDS[self._hidden_by], at)
-                if end < 0:
-                    self._hidden.append(text[at:settled])
-                    break
-                self._hidden.append(text[at:end])
-                # The next round deals with a `</think>` that nothing opened.
-                at = end if self._hidden_by in _CALL_STARTS else end + len(closing)
-                self._hidden_by = ""
-                continue
-            found = (_NEXT_AT_END if is_last else _NEXT).search(text, at)
-            if found is None or found.lastgroup:
-                settled = found.start() if found else settled
-                passed.append(self._show(text[at:settled]))
+        for found in _MARK.finditer(text, at):
+            mark, start, end = found[0], found.start(), found.end()
+            needed = 6 if mark == _SOLUTION_KEY else 2
+            if start >= settled or (end + needed > len(text) and not is_last):
+                settled = min(start, settled)
                 break
-            mark = found[0]
-            passed.append(self._show(text[at : found.start()]))
-            at = found.end()
-            if mark in _ENDS:
-                self._hidden_by = mark
-                self.has_call |= mark not in _THINKING_TAGS
-            elif mark == _END_OF_THINKING:
-                self._hidden += self._shown
-                self._shown, self.has_call = [], False
-                self.began_in_thinking = True
-                passed.append(mark)
-            else:
-                passed.append(self._show(mark))
-        self._unsettled = text[max(at, settled) :]
+            self._add(text[at:start])
+            if not self._obeyed(mark, text[start - 2 : start], text[end : end + needed]):
+                self._add(mark)
+            at = end
+        self._add(text[at:settled])
+        self._rest = text[max(at, settled) - 2 :]
+        if self._holds and not (is_last or self.ended_thinking):
+            return ""
+        passed, self._passed = self._shown[self._passed :], len(self._shown)
         return "".join(passed)
 
     def finish(self) -> str:
         return self.feed("", is_last=True)
 
-    def _show(self, text: str) -> str:
-        self._shown.append(text)
-        return text
+    def _add(self, text: str) -> None:
+        (self._hidden if self._hidden_by else self._shown).append(text)
+
+    def _obeyed(self, mark: str, before: str, after: str) -> bool:
+        if mark == _OWN_ENDS.get(self._hidden_by):
+            self.ended_thinking |= self._hidden_by in _STARTS_OF_THINKING
+            self._hidden_by = ""
+            return True
+        if mark in _ENDS_OF_THINKING:
+            return not self._mentions_end(before, after) and self._end_thinking()
+        if self._hidden_by or mark in _OWN_ENDS.values():
+            return False
+        if mark == _FENCE:
+            self._in_fence, self._start_was_mentioned = not self._in_fence, False
+            return False
+        if self._mentions_start(mark, before, after):
+            self._start_was_mentioned |= mark in _STARTS_OF_THINKING
+            return False
+        self._hidden_by = mark
+        self.has_call |= mark in _STARTS_OF_CALLS
+        return True
+
+    def _end_thinking(self) -> bool:
+        if self._hidden_by not in _STARTS_OF_THINKING:
+            self._hidden = self._shown + self._hidden
+            self._shown, self._passed, self.has_call = [], 0, False
+            self.began_in_thinking, self._in_fence = True, False
+        self._hidden_by, self.ended_thinking = "", True
+        return True
+
+    def _mentions_start(self, mark: str, before: str, after: str) -> bool:
+        if mark == _SOLUTION_KEY:
+            return not _GIVES_A_VALUE.match(after)
+        is_a_word = bool(_MID_SENTENCE.match(before)) and not after[:1].isalnum()
+        return is_a_word or self._in_fence or before.endswith(_QUOTES)
+
+    def _mentions_end(self, before: str, after: str) -> bool:
+        """Takes more, since thinking can end on a quote or inside a fence that it left open."""
+        if after.startswith(_QUOTES) and (before.endswith(_QUOTES) or self._start_was_mentioned):
+            return True
+        if _MID_SENTENCE.match(before):
+            return self._start_was_mentioned or bool(_SENTENCE_GOES_ON.match(after))
+        return self._start_was_mentioned and self._in_fence
 
 
 def filtered(text: str) -> TextFilter:
@@ -112,15 +164,17 @@ def filtered(text: str) -> TextFilter:
     return whole
 
 
-def shown_part(text: str) -> str:
-    return filtered(text).shown
+def needs_filter(api: str) -> bool:
+    return not _APIS_THAT_KEEP_THEM_APART.search(api)
 
 
-def may_think_first(model_name: str) -> bool:
-    """Whether its text may begin as thinking, with no tag to say so."""
-    return bool(_THINKS_FIRST.search(model_name))
+def shown_text(reply: JsonObject, words: str) -> str:
+    """What a learner may see of a stored reply's words."""
+    if reply.get(WITHHELD):
+        return ""
+    return filtered(words).shown if needs_filter(as_text(reply.get("api"))) else words
 
 
 def _start_of_part_mark(text: str) -> int:
-    starts = range(max(len(text) - _LONGEST_PART, 0), len(text))
+    starts = range(max(len(text) - _LONGEST_PART, 2), len(text))
     return next((start for start in starts if text[start:] in _PART_MARKS), len(text))

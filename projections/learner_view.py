@@ -14,7 +14,7 @@ from ..domain.calls import QUESTION_TOOLS, Call
 from ..domain.chat import Chat
 from ..domain.values import as_list, as_millis, as_object, as_text, moment_of, text_of
 from .attempts import Attempt
-from .hidden_text import shown_part
+from .hidden_text import shown_text
 from .model import ReadModel
 
 MessageKind = Literal[
@@ -109,7 +109,7 @@ def _of_event(event: e.Event, call: Call | None) -> Message | None:
             names = _labels(details.get("propositions"), "name")
             return _entry(event, "learner", "picks", "", choices=names)
         case e.ModelReplied():
-            text = shown_part(text_of(data.get("content")))
+            text = shown_text(data, text_of(data.get("content")))
             if data.get("stopReason") == "error":
                 return _entry(event, "tutor", "failure", text)
             return _entry(event, "tutor", "reply", text) if text.strip() else None

@@ -10,9 +10,10 @@ from ...domain.draft import Draft
 from ...domain.events import ToolCalled
 from ...domain.inputs import Pick
 from ...domain.lease import FREE, Lease
-from ...domain.values import moment_of, text_of
+from ...domain.parts import words_in
+from ...domain.values import moment_of
 from ...projections.summary import ChatState
-from ..formats.recognition import Format
+from ..formats.registry import RECORD, ReplyFormatName
 from ..formats.replies import read_reply
 from ..plain_json import checked, plain
 from ..store.edit import Edit, replayed
@@ -120,13 +121,14 @@ class Commands(Queries):
         chat: str,
         message: Any,
         *,
-        format: Format = "record",  # noqa: A002
+        format: ReplyFormatName = "record",  # noqa: A002
         turn_id: str | None = None,
         idempotency_key: str | None = None,
     ) -> Step:
         """Record a model's reply, with the gate's answers to its `problem` and `conclude` calls."""
         chat, turn_id = text(chat, "chat"), optional_text(turn_id, "turn_id")
-        reply = read_reply(message, format)
+        given = read_reply(message, format)
+        reply = given if format == RECORD else self.habits.judged(chat, given)
 
         def decide(edit: Edit) -> Step:
             draft = edit.open()
@@ -138,8 +140,8 @@ class Commands(Queries):
                         call_id=call.id,
                         name=call.name,
                         position=call.position,
-                        is_error=result["isError"],
-                        text=text_of(result["content"]),
+                        is_error=result.is_error,
+                        text=words_in(result.parts),
                     )
                     for call, result in decided
                 ],
@@ -156,7 +158,7 @@ class Commands(Queries):
                 state=edit.state(),
             )
 
-        request = keyed(idempotency_key, Step, "step", chat, reply, turn_id)
+        request = keyed(idempotency_key, Step, "step", chat, given.as_json(), turn_id)
         return self._writer.transact(chat, decide, request)
 
     def record_result(

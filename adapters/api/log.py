@@ -71,7 +71,7 @@ class TutorLog(Commands):
         else:
             raise InvalidInput("name either a chat or a learner to erase")
         for chat_id in erased:
-            self._transcripts.forget(chat_id)
+            self.transcripts.forget(chat_id)
         self._app.database.drop_deleted_text()
         return erased
 

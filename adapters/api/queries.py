@@ -16,13 +16,15 @@ from ...projections.model import Page
 from ...projections.replay import Report
 from ...projections.summary import ChatState, state_of
 from ...projections.transcript.neutral import Transcript
+from ..formats.habits import Habits
+from ..formats.registry import FormatName, ProviderName
 from ..store.application import DEFAULT_TIMEOUT, ChatApplication
 from ..store.history import History
 from ..store.paging import MAX_POSITION, bounded, page_size
 from ..store.reads import Reads
 from ..store.writer import Writer
 from .arguments import optional_text, text
-from .transcripts import TranscriptFormat, Transcripts, tools
+from .transcripts import Transcripts, tools
 
 _LONGEST_TIMEOUT = 24 * 3600
 
@@ -46,7 +48,8 @@ class Queries:
         self._writer = Writer(self._app, timeout)
         self._reads = Reads(self._app, self._writer)
         self._history = History(self._app, self._reads)
-        self._transcripts = Transcripts(self._app)
+        self.transcripts = Transcripts(self._app)
+        self.habits = Habits(self.transcripts.recent_replies)
 
     def close(self) -> None:
         self._app.close()
@@ -146,19 +149,19 @@ class Queries:
     def transcript(
         self,
         chat: str,
-        format: TranscriptFormat,  # noqa: A002
+        format: FormatName,  # noqa: A002
         *,
         max_messages: int | None = None,
     ) -> JsonObject:
         """A request's `messages`, and `system` for Anthropic. It holds hidden solutions."""
-        return self._transcripts.rendered(text(chat, "chat"), format, max_messages)
+        return self.transcripts.rendered(text(chat, "chat"), format, max_messages)
 
     def neutral_transcript(self, chat: str, *, max_messages: int | None = None) -> Transcript:
         """The repaired transcript in no provider's format, for a renderer of your own."""
-        return self._transcripts.neutral(text(chat, "chat"), max_messages)
+        return self.transcripts.neutral(text(chat, "chat"), max_messages)
 
     @staticmethod
-    def tools(format: TranscriptFormat) -> list[JsonObject]:  # noqa: A002
+    def tools(format: ProviderName) -> list[JsonObject]:  # noqa: A002
         """A request's `tools`: `problem` and `conclude`."""
         return tools(format)
 

@@ -4,19 +4,18 @@ import threading
 from collections import OrderedDict
 from collections.abc import Generator
 from contextlib import contextmanager
-from typing import Literal
 
 from msgspec import to_builtins
 
-from ...domain.errors import InvalidInput
-from ...domain.events import ChatStarted
+from ...domain.events import ChatStarted, ModelReplied
 from ...domain.limits import MIB
+from ...domain.messages import Message, message_of
 from ...domain.values import JsonObject
-from ...projections.transcript import anthropic, openai
 from ...projections.transcript.neutral import Transcript
 from ...projections.transcript.tools import tool_schemas
-from ...projections.transcript.view import Renderer, TranscriptView
+from ...projections.transcript.view import NewWriter, TranscriptView
 from ..forks import no_fork
+from ..formats.registry import FORMATS, PROVIDERS, named
 from ..store.application import ChatApplication
 from ..store.damage import EVENTS_MISSING, folding, unreadable
 from ..store.database import Rows
@@ -24,19 +23,15 @@ from ..store.edit import replayed, require_present
 from ..store.mapper import events_from
 from ..store.paging import MAX_POSITION, bounded
 
-TranscriptFormat = Literal["openai", "anthropic"]
-
 CACHE_BYTES = 128 * MIB
 # What an event takes in memory, folded and rendered, estimated from its stored length.
 _BYTES_PER_EVENT = 1500
 _BYTES_PER_CHARACTER = 2
+_RECENT_EVENTS = 20
 
-_RENDERERS: dict[str, Renderer] = {"openai": openai, "anthropic": anthropic}
 
-
-def tools(transcript_format: TranscriptFormat) -> list[JsonObject]:
-    renderer = _renderer(transcript_format)
-    return to_builtins([renderer.tool(*described) for described in tool_schemas()])
+def tools(format_name: str) -> list[JsonObject]:
+    return to_builtins(named(format_name, PROVIDERS).tools(tool_schemas()))
 
 
 class _Entry:
@@ -57,12 +52,19 @@ class Transcripts:
         self._size = 0
         self._erasures = 0
 
-    def rendered(
-        self, chat_id: str, transcript_format: TranscriptFormat, max_messages: int | None
-    ) -> JsonObject:
-        renderer, size = _renderer(transcript_format), _window_size(max_messages)
+    def rendered(self, chat_id: str, format_name: str, max_messages: int | None) -> JsonObject:
+        return self.written(chat_id, named(format_name, FORMATS).writer, max_messages)
+
+    def written(self, chat_id: str, writer: NewWriter, max_messages: int | None) -> JsonObject:
+        size = _window_size(max_messages)
         with self._current(chat_id) as view:
-            return view.rendered(renderer, size)
+            return view.rendered(writer, size)
+
+    def recent_replies(self, chat_id: str) -> list[Message]:
+        """As they were logged, oldest first."""
+        rows = self._select_rows(chat_id, gt=None, lte=None, desc=True, limit=_RECENT_EVENTS)
+        events = events_from(chat_id, rows[::-1])
+        return [message_of(event.data) for event in events if type(event) is ModelReplied]
 
     def neutral(self, chat_id: str, max_messages: int | None) -> Transcript:
         size = _window_size(max_messages)
@@ -124,12 +126,6 @@ def _extended(entry: _Entry, chat_id: str, rows: Rows) -> _Entry:
     characters = sum([len(row[2]) for row in rows])
     entry.size += _BYTES_PER_EVENT * len(rows) + _BYTES_PER_CHARACTER * characters
     return entry
-
-
-def _renderer(name: object) -> Renderer:
-    if not isinstance(name, str) or name not in _RENDERERS:
-        raise InvalidInput("invalid format: must be 'openai' or 'anthropic'")
-    return _RENDERERS[name]
 
 
 def _window_size(max_messages: int | None) -> int | None:

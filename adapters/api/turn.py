@@ -8,10 +8,9 @@ from ...domain.errors import TutorLogError
 from ...domain.values import JsonObject
 from ...projections.summary import ChatState
 from ...projections.transcript.neutral import Transcript
-from ..formats.recognition import Format
+from ..formats.registry import FormatName, ReplyFormatName
 from .answers import Step, TurnLease
 from .lease_keeper import KEEPER
-from .transcripts import TranscriptFormat
 
 if TYPE_CHECKING:
     from .commands import Commands
@@ -56,7 +55,7 @@ class Turn:
 
     def transcript(
         self,
-        format: TranscriptFormat,  # noqa: A002
+        format: FormatName,  # noqa: A002
         *,
         max_messages: int | None = None,
     ) -> JsonObject:
@@ -69,7 +68,7 @@ class Turn:
         self,
         message: Any,
         *,
-        format: Format = "record",  # noqa: A002
+        format: ReplyFormatName = "record",  # noqa: A002
         idempotency_key: str | None = None,
     ) -> Step:
         step = self._log.record_step(

@@ -10,7 +10,7 @@ from ...domain.errors import InvalidInput
 from ...domain.limits import MAX_PAGE_SIZE
 from ...projections.summary import ChatState
 from ..api.log import TutorLog
-from ..api.transcripts import TranscriptFormat
+from ..formats.registry import FormatName
 from ..json_output import json_pieces
 from .options import DB, ChatId, Database, Json
 from .report import chat_lines, situation
@@ -109,7 +109,7 @@ def erase(
 
 def transcript(
     chat: ChatId,
-    format_: Annotated[TranscriptFormat, typer.Option("--format", help="The provider's format.")],
+    format_: Annotated[FormatName, typer.Option("--format", help="The provider's format.")],
     db: Database = DB,
     max_messages: Annotated[
         int | None, typer.Option(ge=1, help="Only the newest so many, and the active problem.")

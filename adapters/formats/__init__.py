@@ -1,1 +1,5 @@
-"""The formats that chats arrive in, each turned into a chat record."""
+"""One module a format. Each maps its own JSON to typed messages and back, and knows no other.
+
+`base.py` is the interface and `registry.py` the list. `recognition.py`, `histories.py` and
+`replies.py` hold what is done alike for every format.
+"""

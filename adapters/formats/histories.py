@@ -1,16 +1,18 @@
-"""Histories as record messages. Until its first call, the format of a file is only a guess."""
+"""A history in any format as the messages of a chat record."""
 
 import re
-from collections.abc import Iterator
-from itertools import takewhile
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
-from msgspec import Struct
+from ...domain.arguments import unwrapped
+from ...domain.messages import ASSISTANT, Message
+from ...domain.parts import ToolResult
+from ...domain.values import JsonObject, as_millis, as_object, millis_from_iso
+from .base import ErrorTest, Format
 
-from ...domain.values import JsonObject, as_millis, millis_from_iso
-from . import anthropic, openai
-from .recognition import Format, format_of_calls
-
+_STARTS_WITH_ERROR = re.compile(r"\s*error\b", re.IGNORECASE)
 _OTHER_NAMES = {"human": "user", "ai": "assistant"}
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | _OTHER_NAMES
 # From 2001 to 2286. As milliseconds, these would all be in early 1970.
@@ -19,14 +21,23 @@ _EPOCH_SECONDS = range(10**9, 10**10)
 
 def read_history(
     written_in: Format,
-    history: list[JsonObject],
-    system: Any = None,
+    items: list[JsonObject],
+    system: list[Message],
     error_pattern: re.Pattern[str] | None = None,
 ) -> list[JsonObject]:
-    history = [{**message, "role": _role_of(message)} for message in history]
-    if written_in == "anthropic":
-        return _numbered(anthropic.read_history(history, system), 0)
-    return _numbered(openai.read_history(history, error_pattern), 0)
+    test: ErrorTest = (lambda t: bool(error_pattern.search(t))) if error_pattern else reads_as_error
+    messages = [m for item in items for m in written_in.read_message(_as_meant(item), test)]
+    stored = _stored([*system, *(_joined(messages) if written_in.joins_replies else messages)])
+    return [
+        {**message, "id": f"m{index}", "timestamp": millis_of(message.get("timestamp")) or 0}
+        for index, message in enumerate(stored)
+    ]
+
+
+def reads_as_error(text: str) -> bool:
+    if _STARTS_WITH_ERROR.match(text):
+        return True
+    return '"error"' in text and bool(as_object(unwrapped(text)).get("error"))
 
 
 def millis_of(moment: Any) -> int | None:
@@ -34,58 +45,41 @@ def millis_of(moment: Any) -> int | None:
     number = as_millis(moment)
     if number and number in _EPOCH_SECONDS:
         return round(moment * 1000)
-    return number or millis_from_iso(moment)
+    return number or (millis_from_iso(moment) if moment else None)
 
 
-class Written(Struct, frozen=True):
-    """A document's messages as they stand in it."""
-
-    format: Format
-    messages: list[JsonObject]
-    system: Any
-
-    def reread(self, known: list[JsonObject], read: list[JsonObject]) -> list[JsonObject]:
-        """`read`, with each message before the first call in the format that the log has it in."""
-        talk = list(takewhile(lambda message: not format_of_calls(message), self.messages))
-        kept = read_history("anthropic", [], self.system)
-        if kept != known[:1] and self.format != "anthropic":
-            # Only Anthropic's format makes a message of the system prompt.
-            kept = []
-        used = 0
-        while used < len(talk):
-            for count, reading in _readings(talk, used, len(kept)):
-                if known[len(kept) : len(kept) + len(reading)] == reading:
-                    kept += reading
-                    used += count
-                    break
-            else:
-                break
-        if self.format == "anthropic":
-            return kept + _numbered(read_history(self.format, self.messages[used:]), len(kept))
-        return kept + (
-            read[used:] if self.format == "record" else _numbered(read[used:], len(kept))
-        )
+def _as_meant(item: JsonObject) -> JsonObject:
+    role: str = item["role"]
+    return {**item, "role": _ROLES.get(role.strip().lower(), role)}
 
 
-def _readings(
-    talk: list[JsonObject], at: int, number: int
-) -> Iterator[tuple[int, list[JsonObject]]]:
-    """What the talk can have become from `at` on, each with the count of messages that it takes."""
-    yield 1, [talk[at]]
-    for written_in in ("openai", "anthropic"):
-        yield 1, _numbered(read_history(written_in, [talk[at]]), number)
-    onwards = (talk[index] for index in range(at, len(talk)))
-    if replies := list(takewhile(lambda message: _role_of(message) == "assistant", onwards)):
-        yield len(replies), _numbered(read_history("anthropic", replies), number)
+def _joined(messages: list[Message]) -> Iterator[Message]:
+    for is_reply, group in groupby(messages, key=lambda message: message.role == ASSISTANT):
+        run = list(group)
+        if not is_reply or len(run) == 1:
+            yield from run
+            continue
+        reply = Message(ASSISTANT, [part for each in run for part in each.parts], run[-1].own)
+        has_calls = reply.stop_reason == "stop" and reply.calls
+        yield reply.with_own(stopReason="toolUse") if has_calls else reply
 
 
-def _role_of(message: JsonObject) -> str:
-    role: str = message["role"]
-    return _ROLES.get(role.strip().lower(), role)
-
-
-def _numbered(messages: list[JsonObject], start: int) -> list[JsonObject]:
-    return [
-        {**message, "id": f"m{index}", "timestamp": millis_of(message.get("timestamp")) or 0}
-        for index, message in enumerate(messages, start)
-    ]
+def _stored(messages: Iterable[Message]) -> Iterator[JsonObject]:
+    """Each result becomes a message of its own, named after the next call with its id."""
+    names: defaultdict[str, deque[str]] = defaultdict(deque)
+    for message in messages:
+        for are_results, run in groupby(message.parts, key=lambda p: type(p) is ToolResult):
+            parts = list(run)
+            if not are_results:
+                rest = Message(message.role, parts, message.own)
+                yield rest.as_json()
+                if rest.role == ASSISTANT:
+                    names.clear()
+                    for call in rest.calls:
+                        names[call.id].append(call.name)
+            for part in parts:
+                if type(part) is ToolResult:
+                    name = waiting.popleft() if (waiting := names[part.call_id]) else ""
+                    yield {**part.block, "toolName": part.name or name}
+        if not message.parts:
+            yield message.as_json()

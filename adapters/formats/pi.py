@@ -4,8 +4,7 @@ from typing import Any
 
 from ...domain.errors import InvalidInput
 from ...domain.messages import COMPACTION, marker
-from ...domain.values import JsonObject, as_object, as_text, iso_of, millis_from_iso
-from .provider import without
+from ...domain.values import JsonObject, as_object, as_text, iso_of, millis_from_iso, without
 
 NEWEST_VERSION = 3
 

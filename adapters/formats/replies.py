@@ -1,42 +1,44 @@
-"""A model's reply, as a client library hands it over, turned into a record message."""
+"""A model's reply, as a client library hands it over, as a typed message."""
 
 from typing import Any
 
 from ...domain.errors import InvalidInput
-from ...domain.messages import is_call
-from ...domain.values import JsonObject, as_list, as_object
+from ...domain.messages import ASSISTANT, Message
+from ...domain.parts import ToolCall, parts_of
+from ...domain.values import JsonObject, as_object
 from ..plain_json import plain
-from . import anthropic, openai
-from .recognition import Format, foreign_call_in, format_of_calls
+from .recognition import RECORD_MARKS, marks_in, unread_in
+from .registry import FORMATS, PROVIDERS, RECORD, named
+
+_MARKS = {name: each.marks for name, each in FORMATS.items()} | {RECORD: RECORD_MARKS}
 
 
-def read_reply(given: Any, reply_format: Format) -> JsonObject:
+def read_reply(given: Any, format_name: str) -> Message:
+    read = named(format_name, _READERS)
     reply = as_object(plain(given, "message", exclude_none=True))
     if not reply.keys() & {"role", "content", "tool_calls", "choices"}:
         raise InvalidInput("invalid message: expected an assistant message, as an object")
-    if reply.get("role", "assistant") != "assistant":
+    if reply.get("role", ASSISTANT) != ASSISTANT:
         raise InvalidInput("invalid message: role: must be 'assistant'")
     # Read in the wrong format, a reply would lose its calls without a word.
-    written_in = "openai" if "choices" in reply else format_of_calls(reply)
-    if written_in not in (None, reply_format):
-        raise InvalidInput(f"invalid format: this message is in the {written_in!r} format")
-    if name := foreign_call_in(reply):
-        raise InvalidInput(f"invalid message: a {name!r} block is in no format that tutorlog reads")
-    match reply_format:
-        case "openai":
-            return openai.read_reply(reply)
-        case "anthropic":
-            return anthropic.read_reply(reply)
-        case "record":
-            return _read_record_reply(reply)
-    raise InvalidInput("invalid format: must be 'openai', 'anthropic' or 'record'")
+    foreign = marks_in([reply]) - _MARKS[format_name]
+    for name, marks in _MARKS.items():
+        if not foreign.isdisjoint(marks):
+            raise InvalidInput(f"invalid format: this message is in the {name!r} format")
+    if what := unread_in(foreign):
+        raise InvalidInput(f"invalid message: {what} is in no format that tutorlog reads")
+    return read(reply)
 
 
-def _read_record_reply(reply: JsonObject) -> JsonObject:
+def _read_record_reply(reply: JsonObject) -> Message:
     content: Any = reply.get("content") or []
-    if isinstance(content, str):
-        content = [{"type": "text", "text": content}]
-    if not isinstance(content, list):
+    if type(content) not in (str, list):
         raise InvalidInput("invalid message: content: must be text or a list of blocks")
-    stop_reason = "toolUse" if any(map(is_call, as_list(content))) else "stop"
-    return {"role": "assistant", "stopReason": stop_reason, **reply, "content": content}
+    parts = parts_of(content)
+    stop_reason = "toolUse" if ToolCall in map(type, parts) else "stop"
+    return Message(ASSISTANT, parts, {"role": ASSISTANT, "stopReason": stop_reason, **reply})
+
+
+_READERS = {name: each.read_reply for name, each in PROVIDERS.items()} | {
+    RECORD: _read_record_reply
+}

@@ -11,14 +11,14 @@ from ...domain.values import JsonObject
 from ...projections.summary import ChatState
 from ..api.answers import Step, TurnLease
 from ..api.commands import DEFAULT_LEASE_SECONDS
-from ..api.transcripts import TranscriptFormat
-from ..formats.recognition import Format
+from ..formats.registry import FormatName, ProviderName, ReplyFormatName
 from .access import ServiceRoute
 from .context import Key, log_of
 
 router = APIRouter(prefix="/v1", route_class=ServiceRoute, tags=["Model loop: service token"])
 
-Provider = Annotated[TranscriptFormat, Query(alias="format")]
+AnyFormat = Annotated[FormatName, Query(alias="format")]
+Provider = Annotated[ProviderName, Query(alias="format")]
 
 
 class InTurn(Strict):
@@ -31,7 +31,7 @@ class Renewal(Strict):
 
 
 class NewStep(InTurn):
-    format: Format
+    format: ReplyFormatName
     message: JsonObject
 
 
@@ -84,11 +84,11 @@ async def release_lease(
 async def transcript(
     request: Request,
     chat_id: str,
-    provider: Provider,
+    wanted: AnyFormat,
     max_messages: Annotated[int | None, Query(ge=1)] = None,
 ) -> Response:
     """The history in a form that the provider accepts."""
-    rendered = await log_of(request).transcript(chat_id, provider, max_messages=max_messages)
+    rendered = await log_of(request).transcript(chat_id, wanted, max_messages=max_messages)
     return Response(json.encode(rendered), media_type="application/json")
 
 

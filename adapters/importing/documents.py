@@ -10,13 +10,12 @@ from ...domain.calls import PROBLEM
 from ...domain.chat import PRACTICE, TEACH
 from ...domain.errors import Contradiction, InvalidInput, TooLarge
 from ...domain.limits import MAX_NAME_LENGTH, MAX_TITLE_LENGTH
-from ...domain.messages import is_call
 from ...domain.records import RECORD_VERSION, Record
-from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, text_of
+from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, text_of, without
 from ..formats import pi
-from ..formats.histories import Written, millis_of, read_history
-from ..formats.provider import without
-from ..formats.recognition import Format, UnknownFormat, format_of, what_stands_for_messages
+from ..formats.base import Format
+from ..formats.histories import millis_of, read_history
+from ..formats.recognition import UnknownFormat, format_of, what_stands_for_messages
 from ..plain_json import mended, plain, plain_items
 
 _DERIVED_TITLE_LENGTH = 80
@@ -48,10 +47,9 @@ def read_document(
                 fault += ": it is an item of OpenAI's Responses API, which is not read"
             raise InvalidInput(fault) if index else UnknownFormat(fault)
     fields = plain(fields, "the record, besides its messages,")
-    written_in = "record" if is_session else format_of(fields, messages)
-    written = Written(written_in, messages, fields.get("system"))
-    is_history = written_in != "record"
-    if is_history:
+    written_in = None if is_session else format_of(fields, messages)
+    is_history = written_in is not None
+    if written_in:
         fields, messages = _read_provider_history(written_in, fields, messages, error_pattern)
     own_learner = checked_name(fields.get("learner"), "learner")
     learner = learner_of(own_learner, learner)
@@ -70,7 +68,6 @@ def read_document(
         coverage=float(coverage) if type(coverage) in (int, float) and 0 <= coverage <= 1 else None,
         fields=fields,
         messages=messages,
-        written=written,
         converted=is_history,
     )
 
@@ -87,7 +84,9 @@ def _read_provider_history(
         if not isinstance(named.get(key), str) and (millis := millis_of(named.get(key))):
             named[key] = iso_of(millis)
     others = without(fields, *_RECORD_KEYS)
-    system = others.pop("system", None) if written_in == "anthropic" else None
+    system = written_in.read_system(others["system"]) if others.get("system") else []
+    if system:
+        del others["system"]
     messages = read_history(written_in, history, system, error_pattern)
     return {**named, "request": others} if others else named, messages
 
@@ -97,9 +96,9 @@ def _implied_fields(messages: list[JsonObject]) -> JsonObject:
     said = (text_of(m.get("content")).split() for m in messages if m["role"] == "user")
     title = " ".join(next(filter(None, said), list[str]()))[:_DERIVED_TITLE_LENGTH].rstrip()
     poses = any(
-        is_call(block) and block.get("name") == PROBLEM
+        block.get("type") == "toolCall" and block.get("name") == PROBLEM
         for message in messages
-        for block in as_list(message.get("content"))
+        for block in map(as_object, as_list(message.get("content")))
     )
     return {"title": title, "kind": PRACTICE if poses else "agent"}
 

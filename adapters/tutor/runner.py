@@ -14,8 +14,8 @@ from ...domain.errors import (
     TutorLogError,
     UnknownChat,
 )
-from ...domain.messages import is_call
-from ...domain.values import JsonObject, text_of
+from ...domain.messages import message_of
+from ...domain.values import JsonObject
 from ..api.answers import Step
 from ..api.async_log import AsyncTurn, AsyncTutorLog
 from ..api.cancellation import uninterrupted
@@ -109,7 +109,8 @@ class Runner:
 
 
 def _is_silent(reply: JsonObject) -> bool:
-    return not text_of(reply["content"]).strip() and not any(map(is_call, reply["content"]))
+    message = message_of({"role": "assistant", **reply})
+    return not (message.text.strip() or message.calls)
 
 
 def _as_failure(error: Exception) -> TutorFailed:

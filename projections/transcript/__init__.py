@@ -1,6 +1,5 @@
-"""The model's transcript: repaired once, then rendered for each provider.
+"""The model's transcript: repaired once, for whichever provider.
 
-Start reading at `neutral.py`, which says what a repaired transcript is. `fold.py` builds one from
-events, with `repair.py` and `thinking.py` for single messages and `cuts.py` for shortening.
-`openai.py` and `anthropic.py` only spell it out, and `view.py` keeps what they have spelled.
+`fold.py` builds one from events and says what a writer can rely on, with `repair.py` for single
+parts and `cuts.py` for shortening. `view.py` keeps what each format's writer has made of it.
 """

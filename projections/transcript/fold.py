@@ -1,31 +1,26 @@
-"""Events to neutral messages. Only the newest reply can still change, so all before it settles."""
+"""Events to repaired messages. Only the newest reply can still change, so all before it settles.
+
+A writer can rely on this:
+
+- A reply with calls is followed at once by one `TOOL` message, with a result for each, in order.
+- No user or assistant message is empty, no text is blank and no reply ends on thinking.
+- A call has a unique id and a name that providers take, and its arguments are an object.
+- An errored result has content; a clean one may have none.
+- An inline image is of a type that providers take.
+- Roles need not alternate, and the first message need not be the user's.
+"""
 
 from collections.abc import Iterable
 
 from ...domain import events as e
 from ...domain import wording
-from ...domain.chat import Chat, Effect
+from ...domain.chat import Chat
+from ...domain.messages import ASSISTANT, TOOL, USER, Message
+from ...domain.parts import Part, Thinking, ToolCall, ToolResult, call_of, parts_of, text
 from ...domain.values import as_object, as_text
-from . import anthropic, openai
-from .cuts import Compaction
-from .foreign import as_words
-from .neutral import (
-    AssistantMessage,
-    Block,
-    Message,
-    SystemMessage,
-    ToolResult,
-    UserMessage,
-    text_block,
-)
-from .repair import (
-    blocks_of,
-    blocks_of_note,
-    call_block,
-    content_with_calls,
-)
-from .server_tools import spans_messages
-from .thinking import THINKING_TYPES, StandIns, in_anthropic_order, without_trailing_thinking
+from .cuts import RECALLED, Compaction
+from .repair import noted_in, said_in, usable, usable_call
+from .words import as_words
 
 _INPUTS = frozenset(e.LearnerInput.__subclasses__())
 
@@ -33,17 +28,15 @@ _INPUTS = frozenset(e.LearnerInput.__subclasses__())
 class TranscriptFold:
     def __init__(self, chat_id: str) -> None:
         self.chat = Chat(chat_id)
-        self.system: list[SystemMessage] = []
+        # Each has one text, and the role `system` or `developer`.
+        self.system: list[Message] = []
         self.settled: list[Message] = []
         self.compaction: Compaction | None = None
-        # Some reply's server-side tool use has to be judged by the messages around it.
-        self.needs_pairing = False
         self._reply: e.Event | None = None
-        # By the call's position: its index in the reply and its block; its result.
-        self._calls: dict[int, tuple[int, Block]] = {}
+        # By the call's position: its index in the reply and the call; its result.
+        self._calls: dict[int, tuple[int, ToolCall]] = {}
         self._results: dict[int, e.Event] = {}
         self._after_reply: list[Message] = []
-        self._stand_ins = StandIns()
         self._used_ids: set[str] = set()
         self._message_ids: dict[int, object] = {}
         self._reply_of_call: dict[int, int] = {}
@@ -60,7 +53,7 @@ class TranscriptFold:
             kind, position = type(event), event.originator_version
             effect = apply(event)
             if kind is e.ToolCalled:
-                self._called(event, effect)
+                self._called(event)
                 continue
             if kind is e.ModelReplied:
                 self.settled += self.unsettled()
@@ -68,7 +61,7 @@ class TranscriptFold:
                 if self._calls:
                     self._calls, self._results = {}, {}
             elif kind in _INPUTS:
-                self._after_reply.append(UserMessage(position, _said(event)))
+                self._after_reply.append(Message(USER, _input(event), event.data, position))
             elif effect.call:
                 self._results[effect.call.position] = event
             elif kind is e.CompactionMarked:
@@ -82,74 +75,82 @@ class TranscriptFold:
         reply = self._reply
         if reply is None:
             return self._after_reply
-        logged = reply.data
-        stop_reason = logged.get("stopReason")
-        results: list[Message] = []
-        if self._calls:
-            content = content_with_calls(logged["content"], list(self._calls.values()))
-            for position, (_, call) in self._calls.items():
-                result = self._results.get(position)
-                if result is None and stop_reason in ("error", "aborted"):
-                    content.remove(call)
-                else:
-                    results.append(_result(call, result))
-        else:
-            content = blocks_of(logged.get("content"))
-        if stop_reason == "error":
-            content = [block for block in content if block["type"] == "toolCall"]
-        if content and content[-1]["type"] in THINKING_TYPES:
-            content = without_trailing_thinking(content)
-        if not content:
+        stop_reason = reply.data.get("stopReason")
+        parts = parts_of(reply.data.get("content"))
+        results: list[Part] = []
+        newest = left_out = 0
+        for position, (index, call) in self._calls.items():
+            event = self._results.get(position)
+            if event is None and stop_reason in ("error", "aborted"):
+                left_out += 1
+                continue
+            parts.insert(index - left_out, call)
+            results.append(result := _result(call, event))
+            newest = max(newest, result.position)
+        parts = usable(
+            [p for p in parts if type(p) is ToolCall] if stop_reason == "error" else parts
+        )
+        while parts and type(parts[-1]) is Thinking:
+            parts.pop()
+        if not parts:
             return self._after_reply
-        if (len(content) > 1 or content[0]["type"] != "text") and spans_messages(content):
-            self.needs_pairing = True
-        api = logged.get("api")
-        if api == anthropic.API and len(content) > 1:
-            content = in_anthropic_order(content, logged["content"])
-        message = AssistantMessage(reply.originator_version, content, logged)
-        if api == openai.API or (results and not api and self._stand_ins.origin):
-            message = self._stand_ins.filled(message)
-        return [message, *results, *self._after_reply]
+        message = Message(ASSISTANT, parts, reply.data, reply.originator_version)
+        if results:
+            return [message, Message(TOOL, results, {}, newest), *self._after_reply]
+        return [message, *self._after_reply]
 
-    def _called(self, event: e.Event, effect: Effect) -> None:
-        if effect.call and self._reply:
-            block = call_block(event.data["call"], effect.call, self._used_ids)
-            self._calls[effect.call.position] = (event.data["index"], block)
-            self._reply_of_call[effect.call.position] = self._reply.originator_version
+    def _called(self, event: e.Event) -> None:
+        if self._reply:
+            position = event.originator_version
+            call = usable_call(call_of(event.data["call"]), position, self._used_ids)
+            self._calls[position] = (event.data["index"], call)
+            self._reply_of_call[position] = self._reply.originator_version
 
     def _noted(self, event: e.Event) -> None:
         message = event.data
-        if message.get("customType") == "plan-block" or not (blocks := blocks_of_note(message)):
+        is_kept_back = message.get("customType") == "plan-block" or message.get(
+            "excludeFromContext"
+        )
+        if is_kept_back or not (parts := noted_in(message)):
             return
         leads = not (self._reply or self._after_reply)
         if leads and message["role"] in ("system", "developer"):
-            text = "\n\n".join([as_words(block)["text"] for block in blocks])
-            self.system.append(SystemMessage(message["role"], text))
+            self.system.append(Message(message["role"], [text("\n\n".join(map(as_words, parts)))]))
         else:
-            self._after_reply.append(UserMessage(event.originator_version, blocks))
+            self._after_reply.append(Message(USER, parts, message, event.originator_version))
 
     def _compacted(self, event: e.Event) -> None:
         position = event.originator_version
         named = as_text(as_object(event.data.get("details")).get("firstKeptMessageId"))
         found = (at for at, known in reversed(self._message_ids.items()) if as_text(known) == named)
         first_kept = next(found, position) if named else position
-        summary = blocks_of(event.data.get("content")) or [text_block(wording.EARLIER_LEFT_OUT)]
-        self.compaction = Compaction(UserMessage(position, summary), first_kept, self.pose)
+        summary = said_in(event.data) or [text(wording.EARLIER_LEFT_OUT)]
+        recalled = self.settled[-RECALLED:] + self.unsettled()
+        self.compaction = Compaction(
+            Message(USER, [*summary], event.data, position), first_kept, self.pose, recalled
+        )
 
 
-def _said(event: e.Event) -> list[Block]:
+def opened(messages: list[Message]) -> list[Message]:
+    """With a user message first."""
+    if messages and messages[0].role != USER:
+        return [Message(USER, [text(wording.OPENING)]), *messages]
+    return messages
+
+
+def _input(event: e.Event) -> list[Part]:
     content = event.data.get("content")
     if type(content) is str and content.strip():
-        return [text_block(content)]
-    # A thinking marker of an old record may have the learner's words only in its details.
+        return [text(content)]
+    # A marker of an old record may have the learner's words only in its details.
     words = as_object(event.data.get("details")).get("text")
-    return blocks_of(content) or blocks_of(words) or [text_block(wording.BLANK_INPUT)]
+    return said_in(event.data) or said_in({"content": words}) or [text(wording.BLANK_INPUT)]
 
 
-def _result(call: Block, event: e.Event | None) -> ToolResult:
+def _result(call: ToolCall, event: e.Event | None) -> ToolResult:
     if event is None:
-        return ToolResult(0, [text_block(wording.INTERRUPTED)], call["id"], call["name"], True)
-    content, is_error = blocks_of(event.data.get("content")), type(event) is e.ToolErrored
-    if is_error and not content:
-        content = [text_block(wording.FAILED_SILENTLY)]
-    return ToolResult(event.originator_version, content, call["id"], call["name"], is_error)
+        return ToolResult(call.id, call.name, [text(wording.INTERRUPTED)], True, {})
+    parts, is_error = said_in(event.data), type(event) is e.ToolErrored
+    if is_error and not parts:
+        parts.append(text(wording.FAILED_SILENTLY))
+    return ToolResult(call.id, call.name, parts, is_error, event.data, event.originator_version)

@@ -1,6 +1,6 @@
-"""A repaired transcript that belongs to no provider. Treat it as immutable.
+"""What `neutral_transcript` gives: a repaired transcript that belongs to no provider.
 
-A renderer can rely on this:
+A renderer of your own can rely on this:
 
 - An `AssistantMessage` is followed at once by one `ToolResult` for each call, in the calls' order.
 - No user or assistant message is empty, no text is blank and no reply ends on thinking.
@@ -12,20 +12,19 @@ Blocks are those of the chat record format, with every other key that they came 
 | `type` | Keys |
 |---|---|
 | `text` | `text` |
-| `image` | `data` and a `mimeType` that providers take; or Anthropic's own `source` |
+| `image` | `data` and a `mimeType` that providers take; or a `source` that links to it |
 | `thinking` | `thinking`, perhaps `thinkingSignature`, which only the message's `api` can check |
 | `toolCall` | a unique `id` and a `name` that providers take; `arguments`, always an object |
-| any other | a provider's own block; `foreign.as_words` gives a text for any other provider |
+| any other | a file, or a provider's own block |
 """
 
-from typing import TypeAlias
+from collections.abc import Iterator
 
 from msgspec import Struct, convert, to_builtins
 
-from ...domain import wording
+from ...domain import parts
+from ...domain.messages import ASSISTANT, USER, Message
 from ...domain.values import JsonObject, as_text
-
-Block: TypeAlias = JsonObject
 
 
 class SystemMessage(Struct, frozen=True, gc=False):
@@ -37,54 +36,56 @@ class SystemMessage(Struct, frozen=True, gc=False):
 class UserMessage(Struct, frozen=True, gc=False, tag=True):
     # The place in the log, or 0 for a text that stands for no event.
     position: int
-    content: list[Block]
+    content: list[JsonObject]
 
 
 class AssistantMessage(Struct, frozen=True, gc=False, tag=True):
     position: int
-    content: list[Block]
-    # As logged, plus `thinking.StandIns`: for keys such as `reasoning_content`, not for `content`.
+    content: list[JsonObject]
+    # As logged: for keys such as `reasoning_content`, not for `content`.
     logged: JsonObject
-
-    @property
-    def api(self) -> str:
-        return as_text(self.logged.get("api"))
-
-    @property
-    def provider(self) -> str:
-        return as_text(self.logged.get("provider"))
-
-    @property
-    def model(self) -> str:
-        return as_text(self.logged.get("model"))
+    api: str
+    provider: str
+    model: str
 
 
 class ToolResult(Struct, frozen=True, gc=False, tag=True):
     position: int
-    content: list[Block]
+    content: list[JsonObject]
     call_id: str
     name: str
     is_error: bool
 
 
-Message: TypeAlias = UserMessage | AssistantMessage | ToolResult
-
-
 class Transcript(Struct, frozen=True):
     system: list[SystemMessage]
-    messages: list[Message]
-
-    def detached(self) -> "Transcript":
-        """A copy that shares no list or dict with this one."""
-        return convert(to_builtins(self), Transcript)
+    messages: list[UserMessage | AssistantMessage | ToolResult]
 
 
-def text_block(text: str) -> Block:
-    return {"type": "text", "text": text}
+def neutral(system: list[Message], messages: list[Message]) -> Transcript:
+    """It shares no list or dict with the messages."""
+    prompt = [SystemMessage(message.role, message.text) for message in system]
+    return convert(to_builtins(Transcript(prompt, list(_flattened(messages)))), Transcript)
 
 
-def opened(messages: list[Message]) -> list[Message]:
-    """With a user message first."""
-    if messages and type(messages[0]) is not UserMessage:
-        return [UserMessage(0, [text_block(wording.OPENING)]), *messages]
-    return messages
+def _flattened(messages: list[Message]) -> Iterator[UserMessage | AssistantMessage | ToolResult]:
+    for m in messages:
+        if m.role == USER:
+            yield UserMessage(m.position, _blocks(m.parts))
+        elif m.role == ASSISTANT:
+            provider = as_text(m.own.get("provider"))
+            yield AssistantMessage(m.position, _blocks(m.parts), m.own, m.api, provider, m.model)
+        for r in m.parts:
+            if type(r) is parts.ToolResult:
+                yield ToolResult(r.position, _blocks(r.parts), r.call_id, r.name, r.is_error)
+
+
+def _blocks(content: list[parts.Part]) -> list[JsonObject]:
+    return [
+        parts.tool_call(part.id, part.name, part.arguments, part.block).block
+        if type(part) is parts.ToolCall
+        else {**part.block, "text": part.text}
+        if type(part) is parts.Text
+        else part.block
+        for part in content
+    ]

@@ -6,67 +6,85 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tutorlog.projections.hidden_text import TextFilter, filtered, may_think_first, shown_part
+from tutorlog.projections.hidden_text import TextFilter, filtered
 
+FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
 # The text, what is shown of it, and whether it holds a call.
-TEXTS = [
+MARKED = [
     (
-        "<think>a < b</think> One <b><thought>c</thought>two</b> <t<thinking>d",
+        "<think>a < b</think> One <b><thought>SECRET</thought>two</b> <t<thinking>SECRET",
         " One <b>two</b> <t",
         False,
     ),
+    ("[THINK]SECRET[/THINK]Hi.", "Hi.", False),
+    ("<seed:think>SECRET</seed:think>Hi.", "Hi.", False),
+    (f"<|channel|>analysis<|message|>SECRET{FINAL}Hi.", "Hi.", False),
+    ("<|channel|>analysis<|message|>SECRET<|channel|>commentary to=functions.problem {", "", True),
     ("So.<function=problem><parameter=modelSolution>SECRET</parameter></function>", "So.", True),
     ('So.{"name":"problem","parameters":{"modelSolution":"SECRET"}}', "So.", True),
     ('`problem(modelSolution="SECRET")`', "`problem(", True),
+    ('```json\n{"modelSolution": "SECRET"}\n```', '```json\n{"', True),
     ("A<tool_call>SECRET</tool_call>B<tool_call>SECRET", "AB", True),
-    ("<think>My modelSolution is SECRET.</think>Hi.", "Hi.", False),
-    ("Hm, my modelSolution is SECRET.</think>Hi.", "Hi.", False),
-    ("Hm.</think>Hi.", "Hi.", False),
-    (
-        "A `<think>` tag ends at ``</think>``. See?",
-        "A `<think>` tag ends at ``</think>``. See?",
-        False,
-    ),
+    ('<think>My modelSolution="SECRET".</think>Hi.', "Hi.", False),
+    ("<think>I write </think> last. SECRET</think>Hi.", "Hi.", False),
     ("A stray ` and <think>SECRET</think> a model", "A stray ` and  a model", False),
-    ('{"name": "Ada"}', '{"name": "Ada"}', False),
+]
+OPENED_BY_THE_PROMPT = [
+    "SECRET.</think>Hi.",
+    "SECRET </think>\nHi.",
+    "SECRET[/THINK]Hi.",
+    "analysisSECRETassistantfinalHi.",
+    f"SECRET{FINAL}Hi.",
+    'Then modelSolution="SECRET".</think>Hi.',
+    "No <think> tags, and `</think>` is SECRET.</think>Hi.",
+    "```\nSECRET `x`</think>Hi.",
+]
+MENTIONED = [
+    "In XML, <thought> opens an element and </thought> closes it.",
+    "Reasoning starts at <think>, and ends at </think>",
+    "A `<think>` tag ends at ``</think>``. See?",
+    "It is </think>. Or (</think>).",
+    "Try `<think>hello</think>`.",
+    'Split on "</think>", or on [/THINK] in Magistral.',
+    "```xml\n<think>An idea</think>\n<tool_call>\n```\nLike so.",
+    'A call starts with {"name": "problem" and goes on.',
+    '{"name": "problem", "level": 3}',
+    '```\n{"name": "conclude", "arguments": {}}\n```',
+    "The field modelSolution holds it, or `modelSolution` does.",
 ]
 
 
-def streamed(pieces):
-    found = TextFilter()
+def streamed(pieces, **options):
+    found = TextFilter(**options)
     return found, "".join(map(found.feed, pieces)) + found.finish()
 
 
-@pytest.mark.parametrize(("whole", "shown", "has_call"), TEXTS)
+def every_cut(whole):
+    return (whole, *([whole[:cut], whole[cut:]] for cut in range(len(whole))))
+
+
+@pytest.mark.parametrize(("whole", "shown", "has_call"), MARKED)
 def test_what_is_hidden_wherever_the_stream_is_cut(whole, shown, has_call):
-    assert shown_part(whole) == shown
-    for pieces in (whole, *([whole[:cut], whole[cut:]] for cut in range(len(whole)))):
+    for pieces in every_cut(whole):
         found, heard = streamed(pieces)
-        assert (found.shown, shown_part(heard), found.has_call) == (shown, shown, has_call)
-        assert "SECRET" not in heard
+        assert (found.shown, heard, found.has_call) == (shown, shown, has_call)
 
 
-def test_the_families_that_may_think_first():
-    do = """deepseek-r1:8b deepseek-ai/DeepSeek-V3.1 r1-1776 Qwen/QwQ-32B qwen3:4b Qwen3.5-27B
-        Qwen3-30B-A3B-Thinking-2507 GLM-4.7-Flash MiniMax-M2.1 Olmo-3-7B-Think Kimi-K2.5
-        NVIDIA-Nemotron-3-Nano-30B-A3B Step-3.5-Flash"""
-    do_not = """gpt-5.5 claude-sonnet-4-5 gemini-3-flash-preview llama3.1:8b deepseek-chat qwen:7b
-        Qwen2.5-7B Qwen3-4B-Instruct-2507 qwen3-coder:30b Kimi-K2-Instruct tutor1
-        grok-4-fast-non-reasoning"""
-    assert list(filter(may_think_first, f"{do} {do_not}".split())) == do.split()
+@pytest.mark.parametrize("whole", OPENED_BY_THE_PROMPT)
+def test_held_thinking_ends_at_its_closing_mark(whole):
+    for pieces in every_cut(whole):
+        found, heard = streamed(pieces, holds=True)
+        assert (heard.strip(), found.began_in_thinking, found.has_call) == ("Hi.", True, False)
 
 
-PIECES = [
-    "<think>",
-    "</think>",
-    "<tool_call>",
-    "</tool_call>",
-    "modelSolution",
-    "`",
-    "\n",
-    "m",
-    "<",
-]
+@pytest.mark.parametrize("whole", MENTIONED)
+def test_a_mark_that_is_only_mentioned_is_text(whole):
+    for pieces in every_cut(whole):
+        found, heard = streamed(pieces)
+        assert (heard, found.has_call, found.ended_thinking) == (whole, False, False)
+
+
+PIECES = ["<think>", "</think>", "<tool_call>", "</tool_call>", "modelSolution", *"`\n m<='"]
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.lists(st.integers(0, 60)))

@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from support.chats import CASES, call, marker, pose, record, reply, result, text, user
 from support.needs import public_data
 from support.provider_rules import check
+from tutorlog.adapters.formats.registry import FORMATS
 from tutorlog.adapters.importing.documents import read_document
 from tutorlog.domain import events as e
 from tutorlog.domain.chat import Chat
 from tutorlog.domain.messages import events_of
 from tutorlog.domain.values import text_of
-from tutorlog.projections.transcript import anthropic, openai
 from tutorlog.projections.transcript.view import TranscriptView
 
-RENDERERS = {"openai": openai, "anthropic": anthropic}
+RENDERERS = {name: FORMATS[name].writer for name in ("openai", "anthropic")}
 # Each becomes a word that stands nowhere else in its history.
 FRESH = "<fresh>"
 POSED = [reply(pose()), result("p1", "problem")]
@@ -161,7 +161,7 @@ def assert_laws(messages, *, size=None, whole=True, stable=True):
                 owed_words += text_of(event.data.get("content")).split("\n")
         view.extend(events)
         if not stable:
-            view.rendered(anthropic, None)
+            view.rendered(RENDERERS["anthropic"], None)
 
     fresh = TranscriptView("c")
     fresh.extend(event for events in batches for event in events)

@@ -173,6 +173,7 @@ def test_markers_roles_and_blank_input(render, sqlite_log):
         marker("note", "A note."),
         {"role": "system", "content": "Later."},
         {"role": "bashExecution", "command": "ls"},
+        {"role": "bashExecution", "command": "cat .env", "excludeFromContext": True},
         user(" "),
     )
     said = ["A note.", "Later.", '{"command":"ls"}', wording.BLANK_INPUT]

@@ -5,7 +5,7 @@ from collections import Counter
 
 from ....domain.calls import CONCLUDE, PROBLEM
 from ....domain.events import PicksMarked
-from ....domain.messages import tool_call
+from ....domain.parts import tool_call
 from ....domain.values import JsonObject, as_list, as_object, as_text
 from ....projections.active_problem import ActiveProblem
 from ....projections.attempts import Attempt
@@ -111,7 +111,7 @@ class DeckTutor(Tutor):
         cue.say(text)
         content = [{"type": "text", "text": text}] if text else []
         if tool:
-            content.append(tool_call(f"deck_{cue.turn.state.version}", tool, arguments))
+            content.append(tool_call(f"deck_{cue.turn.state.version}", tool, arguments).block)
         return {"role": "assistant", "content": content, "provider": "tutorlog", "model": "deck"}
 
 

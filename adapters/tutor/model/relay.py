@@ -1,12 +1,8 @@
 """A model's stream as the learner hears it: never thinking, and never a call's arguments."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
 
 from pydantic_ai.messages import (
-    ModelResponse,
-    ModelResponsePart,
     PartDeltaEvent,
     PartStartEvent,
     TextPart,
@@ -15,91 +11,56 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import StreamedResponse
 
-from ....projections.hidden_text import CLOSES_THINKING, TextFilter
-
-# The tag, and the character before it that tells whether it is quoted.
-_TAIL_LENGTH = len("`</think>")
+from ....projections.hidden_text import TextFilter
 
 
 class Relay:
     """Passes on one reply's text.
 
-    Where the prompt may have ended in `<think>`, which `holds` tells from the name that the server
-    gives its model, the text waits for `</think>`, for separate reasoning or for `settle`.
+    `doubts` is for a protocol that can leave thinking in the text. It tells, by the name that the
+    server gives its model, whether the text must wait until the reply shows what it is.
     """
 
-    def __init__(self, say: Callable[[str], None], holds: Callable[[str], bool]) -> None:
+    def __init__(
+        self, say: Callable[[str], None], doubts: Callable[[str], Awaitable[object]] | None
+    ) -> None:
         self._say = say
-        self._holds = holds
-        self._filters: defaultdict[int, TextFilter] = defaultdict(TextFilter)
+        self._doubts = doubts
+        self._filter: TextFilter | None = None
+        self._holds = False
         self._speaking: int | None = None
-        # None until the reply's first words or thinking.
-        self._is_holding: bool | None = None
-        self._tail = " "
-        self._held_thinking = False
+        self._has_spoken = False
 
     @property
-    def began_in_thinking(self) -> bool:
-        return self._held_thinking or any(f.began_in_thinking for f in self._filters.values())
+    def spoke_thinking(self) -> bool:
+        """A model that had earned trust began in thinking after all."""
+        return bool(self._filter and self._filter.began_in_thinking and not self._holds)
 
     async def follow(self, stream: StreamedResponse) -> None:
         async for event in stream:
             match event:
-                case PartStartEvent(part=ThinkingPart()) if self._is_holding is None:
-                    self._is_holding = False
+                case PartStartEvent(part=ThinkingPart()) if self._doubts and not self._filter:
+                    self._filter = TextFilter()
                 case (
                     PartStartEvent(index=index, part=TextPart(content=piece))
                     | PartDeltaEvent(index=index, delta=TextPartDelta(content_delta=piece))
                 ):
-                    if self._is_holding is None and piece.strip():
-                        self._is_holding = self._holds(stream.model_name)
-                    self._pass(index, self._after_thinking(piece) if self._is_holding else piece)
+                    if self._doubts and not self._filter:
+                        self._holds = bool(await self._doubts(stream.model_name))
+                        self._filter = TextFilter(holds=self._holds)
+                    # As the stored message joins its text blocks.
+                    piece = piece if self._speaking in (None, index) else f"\n{piece}"
+                    self._speaking = index
+                    self._pass(self._filter.feed(piece) if self._filter else piece)
                 case _:
                     pass
-        if self._is_holding:
-            # The tag may have been the last of the text.
-            self._after_thinking(" ")
-        self._finish()
 
-    def settle(self, response: ModelResponse, *, is_thinking: bool) -> ModelResponse:
-        """The whole reply with its held thinking marked. `is_thinking` judges text still held."""
-        if self._held_thinking or (self._is_holding and is_thinking):
-            return replace(response, parts=list(_opening_as_thinking(response)))
-        if self._is_holding:
-            for index, part in enumerate(response.parts):
-                if isinstance(part, TextPart):
-                    self._pass(index, part.content)
-            self._finish()
-        return response
+    def finish(self) -> None:
+        """Say what is still held, now that it is known for text."""
+        if self._filter:
+            self._pass(self._filter.finish())
 
-    def _after_thinking(self, piece: str) -> str:
-        text = self._tail + piece
-        self._tail = text[-_TAIL_LENGTH:]
-        end = CLOSES_THINKING.search(text, 1)
-        rest = text[end.end() :] if end else ""
-        if rest:
-            self._is_holding, self._held_thinking = False, True
-        return rest
-
-    def _pass(self, index: int, piece: str) -> None:
-        text = self._filters[index].feed(piece)
-        if text := text.lstrip() if self._speaking is None else text:
-            # As the stored message joins its text blocks.
-            self._say(text if self._speaking in (None, index) else f"\n{text}")
-            self._speaking = index
-
-    def _finish(self) -> None:
-        self._say("".join(text.finish() for text in self._filters.values()))
-
-
-def _opening_as_thinking(response: ModelResponse) -> Iterator[ModelResponsePart]:
-    """All text before the first `</think>`. A server's tool parser may have cut it into parts."""
-    rest: list[str] = []
-    for part in response.parts:
-        if rest or not isinstance(part, TextPart):
-            yield part
-            continue
-        thought, *rest = CLOSES_THINKING.split(part.content, maxsplit=1)
-        yield ThinkingPart(thought)
-        if rest:
-            yield replace(part, content=rest[0])
+    def _pass(self, text: str) -> None:
+        if text := text if self._has_spoken else text.lstrip():
+            self._has_spoken = True
+            self._say(text)

@@ -1,26 +1,30 @@
 """A model as the tutor. We own the loop, and pydantic-ai owns the providers."""
 
+import asyncio
 import os
 import re
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from pydantic_ai import exceptions as ai
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.messages import InstructionPart, ModelResponse, TextPart
+from pydantic_ai.messages import InstructionPart, ModelMessagesTypeAdapter, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from ....domain.errors import InvalidInput
+from ....domain.messages import Message
 from ....domain.values import JsonObject
-from ....projections.hidden_text import filtered, may_think_first
-from ....projections.transcript import openai
-from ....projections.transcript.neutral import AssistantMessage, Message
+from ....projections.hidden_text import WITHHELD, needs_filter
+from ....projections.transcript.tools import tool_schemas
+from ...formats import anthropic, openai, pydantic_ai
+from ...formats.habits import with_thinking_apart
+from ...formats.registry import PROVIDERS
 from ..failures import Failure, TutorFailed
 from ..text_files import read_text
 from ..tutor import Cue, TurnLimits, Tutor
-from .messages import api_of, cost_of, history, record_message
 from .relay import Relay
 
 SHIPPED_PROMPT = Path(__file__).with_name("prompt.md")
@@ -29,8 +33,14 @@ SHIPPED_PROMPT = Path(__file__).with_name("prompt.md")
 _DEFAULT_SETTINGS: ModelSettings = {"cache": True, "max_retries": 2}
 # pydantic-ai takes this for any other bad request.
 _LLAMA_CPP_OVERFLOW = "exceed_context_size_error"
-# Marks a reply whose text began as thinking.
-_THOUGHT_FIRST = "thoughtFirst"
+# By name, because importing a model's class needs its provider's library.
+_APIS = {
+    "AnthropicModel": anthropic.API,
+    "OpenAIChatModel": openai.API,
+    "OpenAIResponsesModel": pydantic_ai.RESPONSES_API,
+    "GoogleModel": pydantic_ai.GEMINI_API,
+}
+_SPENT = ("api", "provider", "model", "usage")
 # The first match counts.
 _FAILURES: dict[type[Exception], Failure] = {
     ai.ModelAuthenticationError: Failure.CREDENTIALS,
@@ -67,27 +77,34 @@ class ModelTutor(Tutor):
         self._settings = _DEFAULT_SETTINGS | (self._model.settings or {}) | (settings or {})
         self._max_messages = max_messages
         self._thinks_first = thinks_first
-        self._has_thought_first = False
+        self._target = _target_of(self._model)
+        self._writer = partial(pydantic_ai.PydanticAIWriter, target=self._target)
         self.label = self._model.model_name
         self.limits = limits or self.limits
 
     async def reply(self, cue: Cue) -> JsonObject:
-        transcript = await cue.turn.neutral_transcript(max_messages=self._max_messages)
-        instructions = "\n\n".join([self._prompt, *(m.text for m in transcript.system)])
+        log, chat = cue.log.sync, cue.turn.chat
+        request = await asyncio.to_thread(
+            log.transcripts.written, chat, self._writer, self._max_messages
+        )
+        instructions = "\n\n".join([self._prompt, *request["instructions"]])
         tools = [
             ToolDefinition(
-                name=tool["name"],
-                description=tool["description"],
-                parameters_json_schema=tool["input_schema"],
-                strict=False,
+                name=name, description=about, parameters_json_schema=schema, strict=False
             )
-            for tool in cue.log.sync.tools("anthropic")
+            for name, about, schema in tool_schemas()
         ]
-        relay, stream = Relay(cue.say, partial(self._may_think_first, transcript.messages)), None
+
+        async def doubts(model: str) -> int:
+            return await asyncio.to_thread(
+                log.habits.doubt, chat, model, thinks_first=self._thinks_first
+            )
+
+        relay, stream = Relay(cue.say, doubts if needs_filter(self._target.api) else None), None
         try:
             async with model_request_stream(
                 self._model,
-                history(transcript.messages, self._model),
+                ModelMessagesTypeAdapter.validate_python(request["messages"]),
                 model_settings=self._settings,
                 model_request_parameters=ModelRequestParameters(
                     function_tools=tools, instruction_parts=[InstructionPart(instructions)]
@@ -96,68 +113,48 @@ class ModelTutor(Tutor):
                 try:
                     await relay.follow(stream)
                 finally:
-                    self._has_thought_first |= relay.began_in_thinking
-                    cue.spend(cost_of(stream.get()))
+                    # Even a reply that broke off has a cost, and tells of its model.
+                    reply = self._read(stream.get())
+                    judged = log.habits.judged(chat, reply, thinks_first=self._thinks_first)
+                    cue.spend({key: reply.own[key] for key in _SPENT})
+                    if relay.spoke_thinking:
+                        cue.spend({WITHHELD: True})
         except tuple(_FAILURES) as error:
             raise _failure_of(error, had_begun=stream is not None) from None
-        response = stream.get()
-        self._require_whole(response)
-        if not response.tool_calls:
-            # A whole reply without thinking clears a model that was only talked into a `</think>`.
-            self._has_thought_first = relay.began_in_thinking
-        # Some models go from thinking to a call without closing it.
-        is_thinking = response.finish_reason == "length" or (
-            bool(response.tool_calls)
-            and self._surely_thinks_first(transcript.messages, stream.model_name)
-        )
-        response = relay.settle(response, is_thinking=is_thinking)
-        if not response.tool_calls and any(
-            filtered(part.content).has_call for part in response.parts if isinstance(part, TextPart)
-        ):
-            raise TutorFailed(Failure.EMPTY, "a call written as text")
-        message = record_message(response, self._model)
-        return {**message, _THOUGHT_FIRST: True} if relay.began_in_thinking else message
+        if WITHHELD not in judged.own:
+            relay.finish()
+        _require_usable(stream.get(), reply, judged)
+        return with_thinking_apart(judged).as_json()
 
-    def _may_think_first(self, messages: list[Message], served: str) -> bool:
-        """Enough to make text wait."""
-        if self._thinks_first is not None:
-            return self._thinks_first
-        return self._has_thought_first or self._is_named_so(served) or _has_shown(messages, served)
-
-    def _surely_thinks_first(self, messages: list[Message], served: str) -> bool:
-        """Enough to hide text. Other chats do not count: a learner can ask for a `</think>`."""
-        if self._thinks_first is not None:
-            return self._thinks_first
-        return self._is_named_so(served) and _has_shown(messages, served)
-
-    def _is_named_so(self, served: str) -> bool:
-        # llama.cpp answers to any name, and gives the model's own in its reply.
-        return may_think_first(self.label) or may_think_first(served)
-
-    def _require_whole(self, response: ModelResponse) -> None:
-        if response.finish_reason == "content_filter":
-            raise TutorFailed(Failure.FILTERED)
-        if response.finish_reason == "error":
-            raise TutorFailed(Failure.PROVIDER)
-        # Here pydantic-ai takes a silent end for a normal one. A whole stream ends with a finish
-        # reason or, from the few servers that send none, with its usage.
-        ended_silently = (
-            api_of(self._model) == openai.API
-            and "finish_reason" not in (response.provider_details or {})
-            and not response.usage.output_tokens
-        )
-        if response.state != "complete" or ended_silently:
-            raise TutorFailed(Failure.CUT)
-        if response.finish_reason == "length" and not response.tool_calls:
-            raise TutorFailed(Failure.CUT, "token limit")
+    def _read(self, response: ModelResponse) -> Message:
+        (dumped,) = ModelMessagesTypeAdapter.dump_python([response], mode="json")
+        return pydantic_ai.read_reply(dumped, self._target.api)
 
 
-def _has_shown(messages: list[Message], model: str) -> bool:
-    """Whether this model has thought first in this chat."""
-    return any(
-        isinstance(m, AssistantMessage) and _THOUGHT_FIRST in m.logged and m.model == model
-        for m in messages
-    )
+def _target_of(model: Model) -> pydantic_ai.Target:
+    @cache
+    def accepts(provider: str, system: str | None) -> bool:
+        origin = ModelResponse([], provider_name=provider, canonical_system=system)
+        return model.accepts_stateless_artifacts(origin)
+
+    inner = model
+    while isinstance(inner, WrapperModel):
+        inner = inner.wrapped
+    known = (_APIS[kind.__name__] for kind in type(inner).__mro__ if kind.__name__ in _APIS)
+    api = next(known, "pydantic-ai")
+    writer = next((each.writer for each in PROVIDERS.values() if each.api == api), None)
+    return pydantic_ai.Target(api, model.system, model.model_name, accepts, writer)
+
+
+def _require_usable(response: ModelResponse, reply: Message, judged: Message) -> None:
+    if reply.stop_reason == "aborted":
+        raise TutorFailed(Failure.FILTERED)
+    if reply.stop_reason == "error":
+        raise TutorFailed(Failure.PROVIDER if response.finish_reason == "error" else Failure.CUT)
+    if reply.stop_reason == "length" and not reply.calls:
+        raise TutorFailed(Failure.CUT, "token limit")
+    if judged.stop_reason == "error":
+        raise TutorFailed(Failure.EMPTY, "a call written as text")
 
 
 def _failure_of(error: Exception, *, had_begun: bool) -> TutorFailed:

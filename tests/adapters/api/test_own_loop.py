@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import anthropic
 import openai
@@ -174,13 +175,12 @@ def test_the_async_log_gives_the_same_answers(sqlite_log):
     asyncio.run(run())
 
 
-@pytest.mark.parametrize("api", ["openai", "anthropic"])
 @pytest.mark.parametrize(
-    "broken",
+    ("api", "broken"),
     [
-        Reply("The first step is to", cut="clean"),
-        Reply("Try this.", POSE, cut="clean"),
-        Reply(f"<function=problem><parameter=modelSolution>{SOLUTION}"),
+        *product(["openai", "anthropic"], [Reply("The first step is to", cut="clean")]),
+        *product(["openai", "anthropic"], [Reply("Try this.", POSE, cut="clean")]),
+        ("openai", Reply(f"<function=problem><parameter=modelSolution>{SOLUTION}")),
     ],
 )
 def test_a_cut_stream_or_a_call_written_as_text_is_still_owed(sqlite_log, provider, api, broken):
@@ -209,25 +209,31 @@ def test_a_failed_reply_is_told_from_a_finished_one(sqlite_log, api, reply, is_o
     assert sqlite_log.record_step(chat, reply, format=api).state.needs_continuation is is_owed
 
 
-@pytest.mark.parametrize("api", ["openai", "anthropic"])
 @pytest.mark.parametrize(
-    ("model", "words", "is_cut", "shown"),
+    ("earlier", "words", "shown"),
     [
-        ("QwQ-32B", "It is 7/12", True, None),
-        ("QwQ-32B", "It is 7/12.</think>Try twel", True, "Try twel"),
-        ("QwQ-32B", "Try twelfths.", False, "Try twelfths."),
-        ("another", "Try twel", True, "Try twel"),
+        (None, "It is 7/12", None),
+        (None, "It is 7/12.</think>Try twel", "Try twel"),
+        ("Hello.", "Try twel", "Try twel"),
+        ("Hm.[/THINK]Hello.", "It is 7/12", None),
     ],
 )
-def test_a_reply_cut_while_it_may_be_thinking_is_not_shown(
-    sqlite_log, api, model, words, is_cut, shown
-):
+def test_a_cut_reply_is_shown_only_if_it_is_known_for_text(sqlite_log, earlier, words, shown):
+    def step(content, finish_reason):
+        sqlite_log.send(chat, text("Help."))
+        choice = {"finish_reason": finish_reason, "message": {"content": content}}
+        whole = {"choices": [choice], "model": "glm-4-9b-chat"}
+        return sqlite_log.record_step(chat, whole, format="openai")
+
     chat = sqlite_log.start_chat().id
-    sqlite_log.send(chat, text("Help."))
-    choice = {"finish_reason": "length" if is_cut else "stop", "message": {"content": words}}
-    message = {"content": words, "stop_reason": "max_tokens" if is_cut else "end_turn"}
-    reply = {"choices": [choice]} if api == "openai" else message
-    step = sqlite_log.record_step(chat, {**reply, "model": model}, format=api)
-    assert step.state.needs_continuation == (shown is None)
+    if earlier:
+        step(earlier, "stop")
+    assert step(words, "length").state.needs_continuation == (shown is None)
     assert (sqlite_log.messages(chat)[-1].text or None) == shown
-    assert words in str(sqlite_log.export(chat))
+    assert sqlite_log.export(chat)["messages"][-1]["content"] == [text(words)]
+
+
+def test_a_reply_that_quotes_a_call_is_a_reply(sqlite_log):
+    chat, words = sqlite_log.start_chat().id, 'It starts with {"name": "problem", then more.'
+    sqlite_log.record_step(chat, {"content": words}, format="openai")
+    assert [(m.kind, m.text) for m in sqlite_log.messages(chat)] == [("reply", words)]

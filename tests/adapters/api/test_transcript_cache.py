@@ -28,7 +28,7 @@ def watch_rows(transcripts):
 def test_only_new_events_are_read_whoever_wrote_them(db, log):
     chat = posed_chat(log)
     before = log.transcript(chat, "openai")["messages"]
-    counts = watch_rows(log._transcripts)
+    counts = watch_rows(log.transcripts)
     with TutorLog(db) as other:
         other.send(chat, text("7/12"))
     assert log.transcript(chat, "openai")["messages"] == [*before, user("7/12")]
@@ -42,15 +42,15 @@ def test_an_erasure_by_another_process_is_seen(db, log):
     cli("erase", chat, "--db", db, check=True)
     with pytest.raises(ErasedChat):
         log.transcript(chat, "openai")
-    assert not log._transcripts._entries
+    assert not log.transcripts._entries
 
 
 def test_a_local_erasure_drops_the_text_from_memory(sqlite_log):
     chat = posed_chat(sqlite_log)
     sqlite_log.transcript(chat, "openai")
-    assert chat in sqlite_log._transcripts._entries
+    assert chat in sqlite_log.transcripts._entries
     sqlite_log.erase(chat)
-    assert not sqlite_log._transcripts._entries
+    assert not sqlite_log.transcripts._entries
 
 
 def test_a_restored_database_is_read_afresh(sqlite_db, sqlite_log):
@@ -98,7 +98,7 @@ def test_changing_an_answer_changes_no_later_one(sqlite_db, sqlite_log):
 def test_the_least_recently_used_chat_makes_room(sqlite_log):
     first, second, third = (posed_chat(sqlite_log) for _ in range(3))
     sqlite_log.transcript(first, "openai")
-    transcripts = Transcripts(sqlite_log._app, max_bytes=sqlite_log._transcripts._size * 5 // 2)
+    transcripts = Transcripts(sqlite_log._app, max_bytes=sqlite_log.transcripts._size * 5 // 2)
     for chat in (first, second, first, third):
         transcripts.rendered(chat, "openai", None)
     assert list(transcripts._entries) == [first, third]

@@ -119,6 +119,7 @@ def test_a_providers_error_is_recorded_without_its_text(learner, status, failure
 @ALL
 @pytest.mark.parametrize("cut", [True, "clean"])
 def test_a_cut_stream_poses_nothing_and_continue_picks_up(learner, provider, cut):
+    learner.sends(text("Hi."), Reply("Hello."))
     learner.meets(Failure.CUT, Reply("Half a thought", POSE, cut=cut))
     assert learner.log.active_problem(learner.chat) is None
     assert learner.log.messages(learner.chat)[-1].text == "Half a thought"
@@ -263,6 +264,7 @@ def test_ctrl_c_records_the_interruption_and_frees_the_chat(learner, provider):
         if event.type == "delta":
             raise KeyboardInterrupt
 
+    learner.sends(text("Hi."), Reply("Hello."))
     provider.script(Reply("Well", Hold()))
     with pytest.raises(KeyboardInterrupt):
         run_turn(learner.log, learner.chat, text("Hi"), tutor_from_settings(), on_event=interrupt)

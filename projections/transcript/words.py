@@ -1,18 +1,19 @@
-"""Blocks that a provider cannot take, as text."""
+"""Parts that a provider cannot take, as text."""
 
 from ...domain import wording
+from ...domain.parts import Part, Text
 from ...domain.values import as_object, as_text, text_of
-from .neutral import Block, text_block
 
 _NAMING_KEYS = ("title", "filename", "name", "tool_name", "url", "mimeType", "media_type")
 _LONGEST_NAME = 200
 
 
-def as_words(block: Block) -> Block:
-    """A text block with the block's own words, or else saying what stood there."""
+def as_words(part: Part) -> str:
+    """The part's own words, or else a note that says what stood there."""
+    if type(part) is Text:
+        return part.text
+    block = part.block
     kind = as_text(block.get("type"))
-    if kind == "text":
-        return text_block(block["text"])
     inner = as_object(block.get("source") or block.get("tool") or block.get(kind))
     words = (
         as_text(block.get("text"))
@@ -21,7 +22,6 @@ def as_words(block: Block) -> Block:
         or text_of(inner.get("data" if inner.get("type") == "text" else "content"))
     )
     if words.strip():
-        return text_block(words)
+        return words
     names = (as_text(holder.get(key)) for holder in (block, inner) for key in _NAMING_KEYS)
-    name = next(filter(None, names), "")
-    return text_block(wording.left_out(kind[:_LONGEST_NAME], name[:_LONGEST_NAME]))
+    return wording.left_out(kind[:_LONGEST_NAME], next(filter(None, names), "")[:_LONGEST_NAME])

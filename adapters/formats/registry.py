@@ -1,0 +1,32 @@
+"""Every format that is read and written. In recognition, the earlier one wins a tie."""
+
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from ...domain.errors import InvalidInput
+from . import anthropic, openai
+from .base import Format, ProviderFormat
+
+F = TypeVar("F")
+
+_ALL: list[Format] = [
+    openai.OpenAI(),
+    anthropic.Anthropic(),
+]
+
+FORMATS = {each.name: each for each in _ALL}
+PROVIDERS = {each.name: each for each in _ALL if isinstance(each, ProviderFormat)}
+RECORD = "record"
+
+# For the command line's and the HTTP API's own checks and help.
+if TYPE_CHECKING:
+    FormatName = ProviderName = ReplyFormatName = str
+else:
+    FormatName = Literal[*FORMATS]
+    ProviderName = Literal[*PROVIDERS]
+    ReplyFormatName = Literal[*PROVIDERS, RECORD]
+
+
+def named(name: object, among: dict[str, F]) -> F:
+    if not isinstance(name, str) or name not in among:
+        raise InvalidInput(f"invalid format: must be one of {', '.join(map(repr, among))}")
+    return among[name]
