@@ -1,5 +1,6 @@
 """Copies a whole log from one database to another, row for row."""
 
+from contextlib import closing
 from dataclasses import dataclass
 
 from ...domain.errors import StoreError
@@ -31,7 +32,8 @@ def copy_log(source: Database, target: Database, now: int) -> Copied:
                 columns = source.columns_of(table)
                 wanted = f"expires_at > {now:d}" if table == "tutorlog_answers" else "TRUE"
                 select = f"SELECT {', '.join(columns)} FROM {table} WHERE {wanted}"
-                counts[table] = load(table, columns, rows(select))
+                with closing(rows(select)) as selected:
+                    counts[table] = load(table, columns, selected)
         return Copied(counts["tutorlog_chats"], counts["tutorlog_events"], last_position(execute))
 
 

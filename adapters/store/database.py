@@ -17,7 +17,7 @@ C = TypeVar("C")
 Row = tuple[Any, ...]
 Rows = list[Row]
 # Gives a query's rows one at a time.
-Stream = Callable[[str], Iterator[Row]]
+Stream = Callable[[str], Generator[Row]]
 # Adds rows to these columns of a table, and says how many.
 Load = Callable[[str, Sequence[str], Iterator[Row]], int]
 

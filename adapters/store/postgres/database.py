@@ -167,7 +167,7 @@ class Postgres(Database):
 
     @contextmanager
     def snapshot(self) -> Generator[Stream]:
-        def stream(sql: str) -> Iterator[Row]:
+        def stream(sql: str) -> Generator[Row]:
             try:
                 cursor.execute(sql.encode())
                 yield from cursor

@@ -158,7 +158,7 @@ class SQLite(Database):
 
     @contextmanager
     def snapshot(self) -> Generator[Stream]:
-        def stream(sql: str) -> Iterator[Row]:
+        def stream(sql: str) -> Generator[Row]:
             try:
                 yield from connection.execute(sql)
             except sqlite3.Error as error:

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import resource
 import signal
 import subprocess
 import tracemalloc
@@ -138,6 +139,16 @@ def test_a_killed_copy_leaves_no_log_and_can_be_repeated(sqlite_log, sqlite_db, 
     databases.copy(sqlite_db, target)
     assert not list(Path(sqlite_db).parent.glob("*partial*"))
     assert_same_log(sqlite_db, target)
+
+
+def test_a_copy_that_fills_the_disk_says_so_and_leaves_nothing(log, db, tmp_path):
+    def allow_small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+
+    log.import_record([{"role": "user", "content": "x" * 10_000}] * 500)
+    done = cli("copy", db, tmp_path / "backup.db", preexec_fn=allow_small_files)
+    assert (done.returncode, "the disk is full" in done.stderr) == (1, True)
+    assert not list(tmp_path.glob("backup*"))
 
 
 def test_a_deleted_databases_journal_is_not_played_into_the_copy(sqlite_log, sqlite_db, tmp_path):
