@@ -1,9 +1,12 @@
 """A chat's state, the same through every interface and safe to show to its learner."""
 
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal, Self
 
+from ..domain.calls import Call
 from ..domain.chat import PRACTICE, TEACH, Chat, Phase
+from ..domain.limits import MAX_CALLS_PER_MESSAGE, MAX_NAME_LENGTH
 from ..domain.values import moment_of
 from .active_problem import ActiveProblem, active_problem_of
 from .model import ReadModel
@@ -75,10 +78,7 @@ def state_of(chat: Chat) -> ChatState:
         coverage=chat.coverage if chat.kind == TEACH else None,
         status=status,
         turn_running=False,
-        open_calls=[
-            CallRef(call_id=call.id, name=call.name, position=call.position)
-            for call in chat.reply.open_calls
-        ],
+        open_calls=list(map(_ref_to, chat.reply.open_calls)),
         calls=CallCounts(
             acked=chat.calls_acked,
             errored=chat.calls_errored,
@@ -88,3 +88,16 @@ def state_of(chat: Chat) -> ChatState:
         created_at=moment_of(chat.created_at),
         updated_at=moment_of(chat.updated_at),
     )
+
+
+def _ref_to(call: Call) -> CallRef:
+    """Cached, because each of a reply's results lists the same open calls again."""
+    is_short = len(call.id) + len(call.name) <= MAX_NAME_LENGTH
+    return (_cached_ref if is_short else _ref)(call.id, call.name, call.position)
+
+
+def _ref(call_id: str, name: str, position: int) -> CallRef:
+    return CallRef(call_id=call_id, name=name, position=position)
+
+
+_cached_ref = lru_cache(2 * MAX_CALLS_PER_MESSAGE)(_ref)

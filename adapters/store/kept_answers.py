@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ...projections.summary import ChatState, state_of
 from .application import ChatApplication
-from .edit import replayed, require_present, whole_log
+from .edit import replay_of, require_present
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def abridged(answer: T) -> T:
 
 def restored(answer: T, app: ChatApplication) -> T:
     if isinstance(answer, ChatState) and len(answer.open_calls) == _CALLS_KEPT:
-        chat = replayed(answer.id, whole_log(app, answer.id, up_to=answer.version)).chat
+        chat = replay_of(app, answer.id, up_to=answer.version).chat
         require_present(chat)
         return answer.model_copy(update={"open_calls": state_of(chat).open_calls})
     return answer
