@@ -3,6 +3,7 @@
 from .adapters.api.answers import GateResult, Imported, OpenCall, Step, TurnLease
 from .adapters.api.async_log import AsyncTurn, AsyncTutorLog
 from .adapters.api.log import TutorLog
+from .adapters.api.repair import Repaired, repair
 from .adapters.api.turn import Turn
 from .adapters.store.application import ChatApplication
 from .adapters.store.heal import HealReport
@@ -70,6 +71,7 @@ __all__ = [
     "Page",
     "Pick",
     "Refused",
+    "Repaired",
     "Report",
     "Step",
     "StoreError",
@@ -91,6 +93,7 @@ __all__ = [
     "UnreadableLog",
     "events",
     "load_deck",
+    "repair",
     "run_turn",
     "run_turn_async",
     "tutor_from_settings",

@@ -53,5 +53,10 @@ class Reply(Struct, omit_defaults=True, gc=False):
         return [c for c in self.calls if c.status == "dangling" and c.name not in GATED_TOOLS]
 
     @property
+    def waiting_calls(self) -> list[Call]:
+        """The open calls that wait for a person, and so are no damage."""
+        return [call for call in self.open_calls if call.name in QUESTION_TOOLS]
+
+    @property
     def pending_question(self) -> bool:
         return self.asks and any(call.name in QUESTION_TOOLS for call in self.open_calls)

@@ -15,6 +15,8 @@ from .values import JsonObject, as_object, as_text, spelled_out
 # Where Chat Completions servers put reasoning text. A block may name one as its signature.
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 PDF = "application/pdf"
+# Set on the block of an imported call that waits for a person.
+AWAITS_APPROVAL = "awaitsApproval"
 
 _DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,")
 

@@ -10,7 +10,7 @@ from .errors import Contradiction
 from .events import ChatChanged, ChatStarted, Event, RecordImported
 from .messages import SYSTEM, events_of, message_of, messages_of
 from .parts import Media, Opaque, Part, Text, Thinking, ToolCall, ToolResult
-from .values import JsonObject, as_millis, as_object, as_text, iso_of, millis_from_iso
+from .values import JsonObject, as_list, as_millis, as_object, as_text, iso_of, millis_from_iso
 
 RECORD_VERSION = 1
 
@@ -115,7 +115,7 @@ def _as_logged(record: Record, known: list[JsonObject]) -> list[JsonObject]:
     index, place, _ = next(theirs, (len(messages), 0, None))
     new = messages[index:]
     if place:
-        new[0] = {**new[0], "content": new[0]["content"][place:]}
+        new[0] = {**new[0], "content": as_list(new[0].get("content"))[place:]}
     if record.converted:
         new = [{**message, "id": f"m{n}"} for n, message in enumerate(new, len(known))]
     return known + new

@@ -13,7 +13,8 @@ from ...domain.lease import FREE, Lease
 from ...domain.parts import words_in
 from ...domain.values import moment_of
 from ...projections.summary import ChatState
-from ..formats.registry import RECORD, ReplyFormatName
+from ..formats.record import RECORD
+from ..formats.registry import ReplyFormatName
 from ..formats.replies import read_reply
 from ..plain_json import checked, plain
 from ..store.edit import Edit, replayed
@@ -128,7 +129,7 @@ class Commands(Queries):
         """Record a model's reply, with the gate's answers to its `problem` and `conclude` calls."""
         chat, turn_id = text(chat, "chat"), optional_text(turn_id, "turn_id")
         given = read_reply(message, format)
-        reply = given if format == RECORD else self.habits.judged(chat, given)
+        reply = given if format == RECORD.name else self.habits.judged(chat, given)
 
         def decide(edit: Edit) -> Step:
             draft = edit.open()

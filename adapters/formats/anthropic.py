@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ...domain import wording
-from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
+from ...domain.messages import ASSISTANT, TOOL, USER, Message
 from ...domain.parts import (
     PDF,
     Media,
@@ -27,7 +27,7 @@ from ...domain.values import JsonObject, as_list, as_object, as_text, without
 from ...projections.transcript.fold import opened
 from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
-from .base import ErrorTest, ProviderFormat, listed, usage_of
+from .base import ErrorTest, ProviderFormat, listed, role_of, usage_of
 
 API = "anthropic-messages"
 
@@ -86,15 +86,16 @@ class Anthropic(ProviderFormat):
         | {"content.type=redacted_thinking", "request.system", "request.model=claude"}
     )
     joins_replies = True
+    blocks_key = "content"
     writer = AnthropicWriter
 
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
-        if item["role"] == ASSISTANT:
+        if role_of(item) == ASSISTANT:
             return [_read_assistant(item)]
         return [Message(item["role"], _read_content(item.get("content")), item)]
 
-    def read_system(self, system: Any) -> list[Message]:
-        return [Message(SYSTEM, _read_content(system))]
+    def read_system(self, system: Any) -> list[Part]:
+        return _read_content(system)
 
     def read_reply(self, reply: JsonObject) -> Message:
         # The client hands over what it has of a stream that ended early.
@@ -103,6 +104,15 @@ class Anthropic(ProviderFormat):
         )
         message = _read_assistant(reply)
         return message.with_own(stopReason="error") if is_cut else message
+
+    def is_result(self, piece: JsonObject) -> bool:
+        return piece.get("type") == "tool_result"
+
+    def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject:
+        return _result(tool_result(call.id, call.name, [text(words)], is_error=True), [])
+
+    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
+        return [{"role": USER, "content": results}]
 
     def tools(self, described: list[tuple[str, str, JsonObject]]) -> list[JsonObject]:
         keys = ("name", "description", "input_schema")

@@ -7,48 +7,87 @@ from typing import Any, TypeAlias
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import Message
+from ...domain.parts import Part, ToolCall, parts_of
 from ...domain.values import JsonObject, as_list, as_object
 from ...projections.transcript.view import NewWriter
 from ..plain_json import plain
 
 # Whether a result that has no error flag is errored, by its text.
 ErrorTest: TypeAlias = Callable[[str], bool]
+# Tells the user of a change, made at an item of the history.
+Note: TypeAlias = Callable[[JsonObject, str], None]
 
 
 class Format(ABC):
-    """`marks` and `hints` are how it is recognised: see `recognition.marks_in`."""
+    """A way to store a history: a list of items, perhaps inside a wrapper."""
 
     name: str
-    # Where it keeps calls, results and text. A format that lacks one of these cannot read it.
+    # Where it keeps calls, results and text, as `recognition.marks_in` names such places. A
+    # history that has another format's mark, and not this one's too, is refused.
     marks: frozenset[str]
-    # What else tells it from other formats.
+    # What else tells it from other formats. `request.KEY` is a key of the wrapper.
     hints: frozenset[str] = frozenset()
+    history_key = "messages"
+    system_keys: tuple[str, ...] = ("system",)
     # Adjacent messages of the model's are one reply.
-    joins_replies: bool = False
-    writer: NewWriter
+    joins_replies = False
+    # A reply has one of these at least.
+    reply_keys: tuple[str, ...] = ("role", "content")
+    # The key under which an item may hold results as blocks.
+    blocks_key = ""
 
     @abstractmethod
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
-        """One item of a history. Results may stand among any message's parts."""
+        """Results may stand among any message's parts. Raises `InvalidInput`, naming the key."""
 
-    def read_system(self, system: Any) -> list[Message]:
-        """The system prompt beside a history, or nothing if the format has none there."""
-        return []
+    def read_system(self, system: Any) -> list[Part]:
+        return parts_of(system)
+
+    def read_reply(self, reply: JsonObject) -> Message:
+        """What a client hands over. Its `stopReason` is `error` unless the reply is whole."""
+        raise InvalidInput(f"the {self.name!r} format has no replies")
+
+    # The rest is for `repair`, which works on its own copy of the items.
+
+    @abstractmethod
+    def is_result(self, piece: JsonObject) -> bool:
+        """Whether this item or block is what `read_message` makes one `ToolResult` of."""
+
+    @abstractmethod
+    def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject | None:
+        """An errored result for a call of this item, or None after writing one into the item."""
+
+    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
+        """The items that carry these results."""
+        return results
+
+    def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
+        """With calls and results paired, whatever else the provider or framework would refuse."""
+        return items
 
 
-class ProviderFormat(Format):
+class WrittenFormat(Format):
+    """One that transcripts are given in."""
+
+    writer: NewWriter
+
+
+class ProviderFormat(WrittenFormat):
     """That of a model's API, which also gives replies and takes tools."""
 
     # Stored with each reply, so that its signatures and own blocks go back only there.
     api: str
 
     @abstractmethod
-    def read_reply(self, reply: JsonObject) -> Message:
-        """What the client hands over. Its `stopReason` is `error` unless the reply is whole."""
-
-    @abstractmethod
     def tools(self, described: list[tuple[str, str, JsonObject]]) -> list[JsonObject]:
         """A request's `tools`, from each one's name, description and JSON Schema."""
+
+
+def role_of(item: JsonObject) -> str:
+    role = item.get("role")
+    if type(role) is not str:
+        raise InvalidInput("it has no role")
+    return role
 
 
 def listed(value: Any) -> list[Any]:

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ...domain.arguments import unwrapped
+from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, Message
 from ...domain.parts import ToolResult
 from ...domain.values import JsonObject, as_millis, as_object, millis_from_iso
@@ -26,7 +27,12 @@ def read_history(
     error_pattern: re.Pattern[str] | None = None,
 ) -> list[JsonObject]:
     test: ErrorTest = (lambda t: bool(error_pattern.search(t))) if error_pattern else reads_as_error
-    messages = [m for item in items for m in written_in.read_message(_as_meant(item), test)]
+    messages: list[Message] = []
+    for index, item in enumerate(items):
+        try:
+            messages += written_in.read_message(as_meant(item), test)
+        except InvalidInput as error:
+            raise type(error)(f"message {index}: {error}") from None
     stored = _stored([*system, *(_joined(messages) if written_in.joins_replies else messages)])
     return [
         {**message, "id": f"m{index}", "timestamp": millis_of(message.get("timestamp")) or 0}
@@ -48,9 +54,11 @@ def millis_of(moment: Any) -> int | None:
     return number or (millis_from_iso(moment) if moment else None)
 
 
-def _as_meant(item: JsonObject) -> JsonObject:
-    role: str = item["role"]
-    return {**item, "role": _ROLES.get(role.strip().lower(), role)}
+def as_meant(item: JsonObject) -> JsonObject:
+    """Without the slips of spelling that apps make, whatever the format."""
+    role = item.get("role")
+    meant = _ROLES.get(role.strip().lower(), role) if type(role) is str else role
+    return item if meant == role else {**item, "role": meant}
 
 
 def _joined(messages: list[Message]) -> Iterator[Message]:

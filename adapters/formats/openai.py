@@ -29,7 +29,7 @@ from ...domain.parts import (
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
-from .base import ErrorTest, ProviderFormat, arguments_from, listed, usage_of
+from .base import ErrorTest, ProviderFormat, arguments_from, listed, role_of, usage_of
 
 API = "openai-completions"
 
@@ -116,10 +116,11 @@ class OpenAI(ProviderFormat):
         {"role=tool", "role=function", "role=developer", "content.type=refusal"}
         | {f"content.type={kind}" for kind in _OWN_PARTS}
     )
+    reply_keys = ("role", "content", "tool_calls", "choices")
     writer = OpenAIWriter
 
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
-        if item["role"] == ASSISTANT:
+        if role_of(item) == ASSISTANT:
             return [_read_assistant(item)]
         parts = _read_content(item.get("content"))
         if item["role"] not in ("tool", "function"):
@@ -144,6 +145,12 @@ class OpenAI(ProviderFormat):
         cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens")
         counts = usage.get("prompt_tokens"), usage.get("completion_tokens"), cached, 0
         return message.with_own(usage=usage_of(*counts, has_cached=True)) if usage else message
+
+    def is_result(self, piece: JsonObject) -> bool:
+        return piece.get("role") in ("tool", "function")
+
+    def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject:
+        return {"role": "tool", "tool_call_id": call.id, "content": words}
 
     def tools(self, described: list[tuple[str, str, JsonObject]]) -> list[JsonObject]:
         keys = ("name", "description", "parameters")

@@ -1,22 +1,19 @@
-"""Which format messages are in, by the marks that they carry."""
+"""Where a document keeps its messages, and which format they are in, by the marks they carry."""
 
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import Struct
+
 from ...domain.errors import InvalidInput
 from ...domain.values import JsonObject, as_list, as_object, as_text
+from ..plain_json import plain, plain_items
 from .base import Format
-from .registry import FORMATS
+from .record import RECORD, looks_like_a_record
+from .registry import FORMATS, READ, named
 
-# The chat record's own, which need no reader.
-RECORD_MARKS = frozenset({"role=toolResult", "content.type=toolCall"})
-_NOT_READ = {
-    "content.toolUse": "a 'toolUse' block",
-    "content.functionCall": "a 'functionCall' block",
-    "content.type=tool-call": "a 'tool-call' block",
-    "toolCalls": "'toolCalls'",
-    "toolInvocations": "'toolInvocations'",
-}
+_HISTORY_KEYS = tuple({each.history_key: None for each in READ.values()})
+_ALL_MARKS = frozenset[str]().union(*(each.marks for each in READ.values()))
 _NAMING_KEYS = ("role", "type", "kind", "part_kind")
 _HOLDERS = ("content", "parts")
 # As a database column gives back a list that is not there.
@@ -25,78 +22,91 @@ _EMPTY: tuple[Any, ...] = (None, "", [], "[]", "null")
 
 class UnknownFormat(InvalidInput):
     def __init__(self, detail: str) -> None:
-        super().__init__(
-            f"not a chat record, pi session, OpenAI history or Anthropic history: {detail}"
+        super().__init__(f"not a chat record, nor a history in a known format: {detail}")
+
+
+class History(Struct, frozen=True):
+    """A checked document: its items, and the wrapper that holds them under `key`, if it has one."""
+
+    format: Format
+    items: list[JsonObject]
+    fields: JsonObject
+    key: str | None
+
+    def around(self, items: list[JsonObject]) -> Any:
+        return items if self.key is None else {**self.fields, self.key: items}
+
+
+def history_in(document: Any, format_name: str | None = None) -> History:
+    wrapper = as_object(document)
+    key = next((key for key in _HISTORY_KEYS if type(wrapper.get(key)) is list), None)
+    if key is None and not (isinstance(document, list) and document):
+        raise UnknownFormat(_what_stands_for_messages(wrapper))
+    items = plain_items(wrapper[key] if key else as_list(document), "message")
+    for index, item in enumerate(items):
+        if type(item) is not dict:
+            raise (InvalidInput if index else UnknownFormat)(f"message {index} is not an object")
+    others = {name: value for name, value in wrapper.items() if name != key}
+    fields = plain(others, "the record, besides its messages,")
+    return History(_format_of(fields, items, format_name), items, fields, key)
+
+
+def _format_of(fields: JsonObject, items: list[JsonObject], format_name: str | None) -> Format:
+    if format_name is None and any(item.get("role") == "toolResult" for item in items):
+        return RECORD
+    found = marks_in(items)
+    if format_name is not None:
+        chosen = named(format_name, READ)
+    elif found & RECORD.marks or (not found & _ALL_MARKS and looks_like_a_record(fields, items)):
+        return RECORD
+    else:
+        family = as_text(fields.get("model")).partition("-")[0]
+        wrapper = {f"request.model={family}", *(f"request.{key}" for key in fields)}
+        chosen = max(
+            FORMATS.values(),
+            key=lambda f: (len(found & f.marks), len(found & f.hints), len(wrapper & f.hints)),
         )
+    if unread(found, chosen):
+        for index, item in enumerate(items):
+            if fault := unread(marks_in([item]), chosen):
+                raise InvalidInput(f"message {index}: {fault}")
+    return chosen
 
 
-def marks_in(messages: Iterable[JsonObject]) -> set[str]:
+def unread(found: set[str], chosen: Format) -> str | None:
+    """Read in the wrong format, a message would lose its calls or its text without a word."""
+    foreign = (found & _ALL_MARKS) - chosen.marks
+    if not foreign:
+        return None
+    owner = max(READ.values(), key=lambda each: len(foreign & each.marks))
+    mark = min(foreign & owner.marks)
+    return f"`{mark}` is in the {owner.name!r} format, so {chosen.name!r} would leave it unread"
+
+
+def marks_in(items: Iterable[JsonObject]) -> set[str]:
     """A message's keys that have a value, as `tool_calls`, and its naming ones, as `role=tool`.
 
     Those of its blocks come behind the key that holds them: `content.type=tool_use`.
     """
-    found: set[tuple[str, str, str]] = set()
-    for message in messages:
-        _add_marks(found, "", message)
+    found: set[str] = set()
+    for item in items:
+        _add_marks(found, "", item)
         for holder in _HOLDERS:
-            held = message.get(holder)
+            held = item.get(holder)
             for block in as_list(held) if type(held) is not dict else [as_object(held)]:
-                _add_marks(found, holder, as_object(block))
-    return {
-        f"{holder}{'.' * bool(holder)}{key}{'=' * bool(name)}{name}" for holder, key, name in found
-    }
+                _add_marks(found, f"{holder}.", as_object(block))
+    return found
 
 
-def _add_marks(found: set[tuple[str, str, str]], holder: str, source: JsonObject) -> None:
+def _add_marks(found: set[str], prefix: str, source: JsonObject) -> None:
     for key, value in source.items():
         if key in _NAMING_KEYS and type(value) is str:
-            found.add((holder, key, value))
+            found.add(f"{prefix}{key}={value}")
         elif value not in _EMPTY:
-            found.add((holder, key, ""))
+            found.add(prefix + key)
 
 
-def format_of(fields: JsonObject, messages: list[JsonObject]) -> Format | None:
-    """None for a chat record. `fields` is the document without its messages."""
-    if any(message["role"] == "toolResult" for message in messages):
-        return None
-    found = marks_in(messages)
-    has_calls = any(found & each.marks for each in FORMATS.values())
-    if found & RECORD_MARKS or (not has_calls and _looks_like_a_record(fields, messages)):
-        return None
-    if messages and not has_calls and not any("content" in message for message in messages):
-        raise UnknownFormat("no message has content")
-    if found & _NOT_READ.keys():
-        index, what = next(
-            (n, w) for n, m in enumerate(messages) if (w := unread_in(marks_in([m])))
-        )
-        raise UnknownFormat(f"message {index} has {what}")
-    family = as_text(fields.get("model")).partition("-")[0]
-    wrapper = {f"request.model={family}", *(f"request.{key}" for key in fields)}
-    return max(
-        FORMATS.values(),
-        key=lambda f: (len(found & f.marks), len(found & f.hints), len(wrapper & f.hints)),
-    )
-
-
-def unread_in(found: set[str]) -> str | None:
-    return next((what for mark, what in _NOT_READ.items() if mark in found), None)
-
-
-def _looks_like_a_record(fields: JsonObject, messages: list[JsonObject]) -> bool:
-    if any(message["role"] == "custom" or "stopReason" in message for message in messages):
-        return True
-    is_stamped = all("id" in message and "timestamp" in message for message in messages)
-    is_complete = fields.keys() >= {"id", "title", "createdAt", "updatedAt"}
-    # A record has no place for a system prompt, so only one that is complete can have this key.
-    if fields.get("system"):
-        return is_stamped and is_complete
-    if is_stamped:
-        return not fields.keys().isdisjoint(("id", "createdAt", "updatedAt"))
-    # Apps date their providers' histories too, so it takes more than dates.
-    return is_complete or fields.keys() >= {"id", "version"}
-
-
-def what_stands_for_messages(fields: JsonObject) -> str:
+def _what_stands_for_messages(fields: JsonObject) -> str:
     if "messages" in fields:
         return "its 'messages' is not a list"
     if "role" in fields:

@@ -4,18 +4,20 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ...domain.errors import InvalidInput
 from . import anthropic, openai
-from .base import Format, ProviderFormat
+from .base import Format, ProviderFormat, WrittenFormat
+from .record import RECORD
 
 F = TypeVar("F")
 
-_ALL: list[Format] = [
+_ALL: list[WrittenFormat] = [
     openai.OpenAI(),
     anthropic.Anthropic(),
 ]
 
 FORMATS = {each.name: each for each in _ALL}
 PROVIDERS = {each.name: each for each in _ALL if isinstance(each, ProviderFormat)}
-RECORD = "record"
+READ: dict[str, Format] = {RECORD.name: RECORD, **FORMATS}
+REPLIES: dict[str, Format] = {**PROVIDERS, RECORD.name: RECORD}
 
 # For the command line's and the HTTP API's own checks and help.
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 else:
     FormatName = Literal[*FORMATS]
     ProviderName = Literal[*PROVIDERS]
-    ReplyFormatName = Literal[*PROVIDERS, RECORD]
+    ReplyFormatName = Literal[*REPLIES]
 
 
 def named(name: object, among: dict[str, F]) -> F:

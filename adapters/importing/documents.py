@@ -10,12 +10,14 @@ from ...domain.calls import PROBLEM
 from ...domain.chat import PRACTICE, TEACH
 from ...domain.errors import Contradiction, InvalidInput, TooLarge
 from ...domain.limits import MAX_NAME_LENGTH, MAX_TITLE_LENGTH
+from ...domain.messages import SYSTEM, Message
 from ...domain.records import RECORD_VERSION, Record
 from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, text_of, without
 from ..formats import pi
 from ..formats.base import Format
 from ..formats.histories import millis_of, read_history
-from ..formats.recognition import UnknownFormat, format_of, what_stands_for_messages
+from ..formats.recognition import History, history_in
+from ..formats.record import RECORD
 from ..plain_json import mended, plain, plain_items
 
 _DERIVED_TITLE_LENGTH = 80
@@ -25,38 +27,43 @@ _RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt")
 def read_document(
     document: Any,
     *,
+    format_name: str | None = None,
     fallback_id: str | None = None,
     learner: str | None = None,
     error_pattern: re.Pattern[str] | None = None,
 ) -> Record:
     """A pi session comes as the list of its lines."""
     listed = as_list(document)
-    is_session = bool(listed) and pi.is_header(listed[0])
-    if is_session:
+    if listed and pi.is_header(listed[0]):
         fields, given = pi.read_session(listed)
+        fields = plain(fields, "the session's header")
+        history = History(RECORD, plain_items(given, "message"), fields, None)
     else:
-        fields = without(as_object(document), "messages")
-        given = listed or as_object(document).get("messages")
-        if not isinstance(given, list):
-            raise UnknownFormat(what_stands_for_messages(as_object(document)))
-    messages = plain_items(as_list(given), "message")
+        history = history_in(document, format_name)
+    return record_from(
+        history, fallback_id=fallback_id, learner=learner, error_pattern=error_pattern
+    )
+
+
+def record_from(
+    history: History,
+    *,
+    fallback_id: str | None = None,
+    learner: str | None = None,
+    error_pattern: re.Pattern[str] | None = None,
+) -> Record:
+    fields, messages, is_history = history.fields, history.items, history.format is not RECORD
+    if is_history:
+        fields, messages = _read_provider_history(history.format, fields, messages, error_pattern)
     for index, message in enumerate(messages):
-        if not isinstance(as_object(message).get("role"), str):
-            fault = f"message {index} is not an object with a role"
-            if as_object(message).get("type") in ("function_call", "reasoning"):
-                fault += ": it is an item of OpenAI's Responses API, which is not read"
-            raise InvalidInput(fault) if index else UnknownFormat(fault)
-    fields = plain(fields, "the record, besides its messages,")
-    written_in = None if is_session else format_of(fields, messages)
-    is_history = written_in is not None
-    if written_in:
-        fields, messages = _read_provider_history(written_in, fields, messages, error_pattern)
+        if type(message.get("role")) is not str:
+            raise InvalidInput(f"message {index}: it has no role")
     own_learner = checked_name(fields.get("learner"), "learner")
     learner = learner_of(own_learner, learner)
     chat_id = (
         checked_name(fields.get("id"), "id") or fallback_id or _id_from_content(messages, learner)
     )
-    if is_history or listed:
+    if is_history or history.key is None:
         fields = {**_implied_fields(messages), **fields, "id": chat_id}
     _check_version(fields.get("version"))
     coverage: Any = fields.get("coverage", -1)
@@ -84,9 +91,8 @@ def _read_provider_history(
         if not isinstance(named.get(key), str) and (millis := millis_of(named.get(key))):
             named[key] = iso_of(millis)
     others = without(fields, *_RECORD_KEYS)
-    system = written_in.read_system(others["system"]) if others.get("system") else []
-    if system:
-        del others["system"]
+    prompts = (others.pop(key) for key in written_in.system_keys if others.get(key))
+    system = [Message(SYSTEM, written_in.read_system(prompt)) for prompt in prompts]
     messages = read_history(written_in, history, system, error_pattern)
     return {**named, "request": others} if others else named, messages
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from support.chats import call, record, reply, result, text, user
 from support.provider_rules import check
+from tutorlog import repair
 from tutorlog.adapters.formats.registry import FORMATS, PROVIDERS
 from tutorlog.adapters.importing.documents import read_document
 from tutorlog.domain.records import events_to_import
@@ -75,6 +76,7 @@ def test_what_it_writes_it_reads_back(name):
     request = written(record(*WHOLE), name)
     assert_nothing_is_lost(record(*WHOLE), request)
     assert written(request, name) == request
+    assert (repair(request, format=name).history, repair(request).changes) == (request, [])
     messages = json.dumps(read_document(request).messages)
     assert [messages.count(each) for each in ("Be kind.", "Not quite.", PNG["data"])] == [1, 1, 1]
     assert Replay("c", events_of(request)).report().active_problem.statement == "S"

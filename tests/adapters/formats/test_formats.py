@@ -262,7 +262,7 @@ def test_chats_without_ids_get_stable_and_distinct_ones(read):
         ('{"level": "info"}', "not a chat record"),
         (json.dumps([reply({"toolUse": {"name": "problem"}})]), "'toolUse' block"),
         (json.dumps(record(version="1")), "not a number"),
-        ('{"messages": [{"type": "human"}]}', "message 0 is not an object with a role"),
+        ('{"messages": [{"type": "human"}]}', "message 0: it has no role"),
         ('[{"role": "user", "parts": []}]', "no message has content"),
         (json.dumps(record(version=2)), "version 2 is newer"),
         (lines({**HEADER, "version": 4}), "version 4 is newer"),
