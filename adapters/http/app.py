@@ -57,7 +57,6 @@ def create_app(log: TutorLog, service_token: str) -> FastAPI:
     app.state.services = services
     # Not `include_router`, which adds a layer of matching to every request.
     app.router.routes += learner_routes.router.routes
-    app.include_router(feed_routes.stream_router)
     for module in (turns, loop_routes, service_routes, feed_routes, observation):
         app.include_router(module.router)
     app.include_router(observation.open_router)

@@ -81,6 +81,7 @@ def test_a_405_allows_every_method_of_its_path(sqlite_log):
 
 def test_streams_are_refused_by_status_and_kept_alive(sqlite_log, monkeypatch):
     monkeypatch.setattr("fastapi.routing._PING_INTERVAL", 0.05)
+    monkeypatch.setattr("tutorlog.adapters.http.feed_routes._KEEPALIVE_SECONDS", 0.05)
     sqlite_log.take_lease(sqlite_log.start_chat(id="c").id, text("Go."))
     streams = {
         "/v1/feed": ("/v1/feed?after=99", 409),
