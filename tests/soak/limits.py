@@ -122,6 +122,10 @@ SHAPES = {
     "stray results": lambda: [{"role": "toolResult"}],
     "dangling calls": lambda: [reply(*[{"type": "toolCall"}] * limits.MAX_CALLS_PER_MESSAGE)],
     "nested values": lambda: [reply(call("t", "c", deep=[json.loads("[" * 99 + "]" * 99)] * 99))],
+    "widest problems": lambda: [
+        reply(pose(statement="\N{ABACUS}" + "x" * 31 * 10**6)),
+        result("p1", "problem"),
+    ],
     "problems": lambda: [
         reply(pose(statement="\N{ABACUS}" + "x" * 10**6)),
         result("p1", "problem"),

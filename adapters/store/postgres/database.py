@@ -31,7 +31,10 @@ _RUNS_BEFORE_PREPARING = 2
 _LONGEST_WAIT_FOR_A_CONNECTION = 5.0
 # An arbitrary number: "tutorlog" in ASCII.
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
-_WRITE = "SELECT tutorlog_write(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+# Sent as bytes: in a `str`, one emoji makes every character take four.
+_TEXT = "convert_from(?, 'UTF8')"
+_JSON = f"CAST({_TEXT} AS json)"
+_WRITE = f"SELECT tutorlog_write(?, ?, {_JSON}, ?, {_TEXT}, ?, {_JSON}, {_JSON}, {_JSON}, ?)"
 _SECONDS_BETWEEN_LOOKS_FOR_SHARDS = 5.0
 # Without these, libpq waits for many minutes on a server that has gone silent.
 _DEFAULTS = {
@@ -139,7 +142,7 @@ class Postgres(Database):
             change.replaces,
             _as_json(change.row),
             events[0].originator_version if events else None,
-            b"\n".join([b"%b %b" % (e.topic.encode(), e.state) for e in events]).decode(),
+            b"\n".join([b"%b %b" % (e.topic.encode(), e.state) for e in events]),
             change.replaces_attempts,
             _as_json(attempts),
             _as_json(skills),
@@ -328,8 +331,8 @@ def _numbered(sql: str) -> bytes:
     return (first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))).encode()
 
 
-def _as_json(value: Any) -> str | None:
-    return json.encode(value).decode() if value else None
+def _as_json(value: Any) -> bytes | None:
+    return json.encode(value) if value else None
 
 
 def _defaults_beside(options: list[pq.ConninfoOption]) -> dict[str, Any]:
