@@ -37,7 +37,7 @@ def from_column(text: str) -> str:
 
 
 class ChatRow(Struct, gc=False):
-    """A row of `tutorlog_chats`. docs/storage.md describes the columns."""
+    """A row of `tutorlog_chats`. docs/reference/storage.md describes the columns."""
 
     chat_id: str
     version: int

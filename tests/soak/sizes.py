@@ -1,4 +1,4 @@
-"""The bytes that docs/operations.md works from: `PYTHONPATH=tests python -m soak.sizes`."""
+"""The bytes that docs/guides/operations.md uses: `PYTHONPATH=tests python -m soak.sizes`."""
 
 import random
 import tempfile
