@@ -4,8 +4,8 @@ MIB = 1024 * 1024
 
 MAX_FILE_BYTES = 4096 * MIB
 # These two are in the measure of `size_of`. The gap is room for what an export adds to a chat.
-MAX_DOCUMENT_SIZE = 64 * MIB
-MAX_CHAT_SIZE = 60 * MIB
+MAX_DOCUMENT_SIZE = 44 * MIB
+MAX_CHAT_SIZE = 40 * MIB
 MAX_MESSAGE_BYTES = 32 * MIB
 # That of pydantic's JSON parser, through which all input passes.
 MAX_NESTING = 200

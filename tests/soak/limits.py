@@ -66,7 +66,7 @@ def _cases():
         "chat on many lines": (_file_of(("[\n", 1), (f"{said},\n", chat), (f"{said}]", 1)), chat),
         "chat of empty lists": (_file_of(opening, ("[", 1), ("[]," * 10**6, 20), closing), chat),
         "chat of tiny messages": (
-            lambda log, _: log.import_record(record(*[user("")] * 220_000, id="d")),
+            lambda log, _: log.import_record(record(*[user("")] * 150_000, id="d")),
             limits.MAX_CHAT_SIZE // limits.MIB,
         ),
         "pi session": (_file_of(('{"type": "session"}\n', 1), (f"{entry}\n", chat)), chat),
