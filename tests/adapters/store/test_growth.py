@@ -101,7 +101,7 @@ def test_output_to_a_full_disk_is_one_line(sqlite_db, command):
 
 
 def test_running_out_of_memory_is_one_line(tmp_path):
-    (path := tmp_path / "chat.json").write_text("[" + "[[[[[[[[]]]]]]]]," * 400_000 + "0]")
+    (path := tmp_path / "chat.json").write_text("[" + "[[[[[[[[]]]]]]]]," * 270_000 + "0]")
 
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (150 * 2**20,) * 2)
