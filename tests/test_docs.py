@@ -127,7 +127,7 @@ def links(page):
     ]
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
     for target, anchor in links(page):
         assert target.exists(), target
