@@ -7,13 +7,16 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from . import events as e
 from .arguments import as_meant
 from .calls import CONCLUDE, GATED_TOOLS, PROBLEM, QUESTION_TOOLS, Call, Reply
+from .lease import FREE, Lease
+from .messages import events_of
 from .parts import call_of
 from .slot import Problem, Slot
-from .values import as_list, as_millis, as_object, as_text
+from .values import JsonObject, as_list, as_millis, as_object, as_text
 
 # Raise this when a change to the folds alters a stored row: older rows are then refolded.
 RULES_VERSION = 1
@@ -59,6 +62,47 @@ class Chat(Struct, omit_defaults=True):
     calls_errored: int = 0
     stray_results: int = 0
 
+    # The rest belongs to the command under way, and is no part of a snapshot.
+    now: int = 0
+    lease: Lease = FREE
+    pending_events: list[e.Event] = []
+    changed_problems: dict[int, Problem] = {}
+    # The repository's own notes on how it was loaded.
+    stored: Any = None
+
+    def admit(self, turn_id: str | None) -> None:
+        self.lease.admit(turn_id, self.id, self.now)
+        if turn_id is None:
+            # Its holder's clock may lag, so an expired lease is also taken away.
+            self.lease = FREE
+
+    def add_fact(self, event_type: type[e.Event], data: JsonObject) -> None:
+        self._trigger(event_type(self.id, self.version + 1, {**data, "timestamp": self.now}))
+
+    def add_message(self, message: JsonObject) -> None:
+        version = self.version + 1
+        # The time keeps the id apart from those of imported messages.
+        stamped = {**message, "id": f"{self.now:x}-{version}", "timestamp": self.now}
+        for event in events_of(stamped, self.id, version):
+            self._trigger(event)
+
+    def _trigger(self, event: e.Event) -> None:
+        """Applied at once, so that every decision sees the ones before it."""
+        self.pending_events.append(event)
+        for problem in self.apply(event).problems:
+            self.changed_problems[problem.position] = problem
+
+    def collect_events(self) -> list[e.Event]:
+        events, self.pending_events, self.changed_problems = self.pending_events, [], {}
+        return events
+
+    def snapshot(self) -> "Chat":
+        return replace(self, now=0, lease=FREE, pending_events=[], changed_problems={}, stored=None)
+
+    def restore(self, snapshot: "Chat") -> None:
+        for name in _FOLDED:
+            setattr(self, name, getattr(snapshot, name))
+
     def apply(self, event: e.Event) -> Effect:
         self.version = event.originator_version
         event_type = type(event)
@@ -68,6 +112,9 @@ class Chat(Struct, omit_defaults=True):
         if event_type in e.MESSAGE_TYPES:
             self.message_count += 1
         return _RULES[event_type](self, event, at)
+
+
+_FOLDED = Chat.__struct_fields__[: Chat.__struct_fields__.index("now")]
 
 
 def _started(chat: Chat, event: e.Event, at: int | None) -> Effect:
@@ -83,9 +130,7 @@ def _changed(chat: Chat, event: e.Event, at: int | None) -> Effect:
 
 
 def _erased(chat: Chat, event: e.Event, at: int | None) -> Effect:
-    blank = Chat(chat.id, chat.version, erased=True, updated_at=chat.updated_at)
-    for name in Chat.__struct_fields__:
-        setattr(chat, name, getattr(blank, name))
+    chat.restore(Chat(chat.id, chat.version, erased=True, updated_at=chat.updated_at))
     return NO_EFFECT
 
 

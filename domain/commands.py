@@ -1,4 +1,4 @@
-"""The rules of commands. Each refuses, or adds its events to the draft."""
+"""The rules of commands. Each refuses, or adds its events to the chat."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ from . import gate, wording
 from .calls import GATED_TOOLS, QUESTION_TOOLS, Call
 from .chat import PRACTICE, TEACH, Chat
 from .dismissal import require_active, settle_dismissal
-from .draft import Draft
 from .errors import Refused
 from .events import ChatChanged, ChatStarted
 from .inputs import ChatChanges, ContinueInput, Input, NewChat, NextInput, TextInput
@@ -16,31 +15,30 @@ from .parts import ToolResult, parts_of, text, tool_result
 from .values import JsonObject
 
 
-def start(draft: Draft, new: NewChat) -> None:
-    if draft.chat.version:
-        raise Refused(f"chat {draft.chat.id!r} already exists")
-    draft.add_fact(ChatStarted, {"kind": new.kind, "title": new.title, "learner": new.learner})
+def start(chat: Chat, new: NewChat) -> None:
+    if chat.version:
+        raise Refused(f"chat {chat.id!r} already exists")
+    chat.add_fact(ChatStarted, {"kind": new.kind, "title": new.title, "learner": new.learner})
     if new.picks:
         words = wording.picks((pick.id, pick.name, pick.statement) for pick in new.picks)
         details: JsonObject = {"propositions": [p.model_dump() for p in new.picks], "chains": []}
-        draft.add_message(marker(PICKS, words, details, display=False))
+        chat.add_message(marker(PICKS, words, details, display=False))
 
 
-def change(draft: Draft, changes: ChatChanges) -> None:
-    chat = draft.chat
+def change(chat: Chat, changes: ChatChanges) -> None:
     if changes.coverage is not None and chat.kind != TEACH:
         raise Refused(f"only a teach chat has a coverage; {chat.id!r} is of kind {chat.kind!r}")
     given = changes.model_dump(exclude_unset=True)
     if changed := {name: value for name, value in given.items() if value != getattr(chat, name)}:
-        draft.add_fact(ChatChanged, changed)
+        chat.add_fact(ChatChanged, changed)
 
 
-def send(draft: Draft, learner_input: Input) -> None:
-    draft.admit(None)
-    message = _message_for(draft.chat, learner_input)
-    settle_dismissal(draft)
+def send(chat: Chat, learner_input: Input) -> None:
+    chat.admit(None)
+    message = _message_for(chat, learner_input)
+    settle_dismissal(chat)
     if message is not None:
-        draft.add_message(message)
+        chat.add_message(message)
 
 
 def _message_for(chat: Chat, given: Input) -> JsonObject | None:
@@ -63,25 +61,24 @@ def _message_for(chat: Chat, given: Input) -> JsonObject | None:
     return marker(WORKING, words, details, display=True)
 
 
-def record_step(draft: Draft, reply: Message, turn_id: str | None) -> list[tuple[Call, ToolResult]]:
+def record_step(chat: Chat, reply: Message, turn_id: str | None) -> list[tuple[Call, ToolResult]]:
     """Add a reply and the gate's results, and answer with each decided call and its result."""
-    draft.admit(turn_id)
-    draft.add_message(reply.as_json())
-    chat = draft.chat
+    chat.admit(turn_id)
+    chat.add_message(reply.as_json())
     decided: list[tuple[Call, ToolResult]] = []
     # The calls of an aborted or failed reply may be cut short, so they are never run.
     for call in () if chat.reply.broken else chat.reply.calls:
         if call.name in GATED_TOOLS:
             is_cut_short = reply.stop_reason == "length" and call is chat.reply.calls[-1]
             result = gate.answer(chat, call, is_cut_short=is_cut_short)
-            draft.add_message(result.block)
+            chat.add_message(result.block)
             decided.append((call, result))
-    _free_if_turn_is_over(draft)
+    _free_if_turn_is_over(chat)
     return decided
 
 
 def record_result(
-    draft: Draft,
+    chat: Chat,
     call_id: str,
     content: Any,
     *,
@@ -90,12 +87,12 @@ def record_result(
     position: int | None,
     turn_id: str | None,
 ) -> None:
-    draft.admit(turn_id)
-    call = _call_to_answer(draft.chat, call_id, position)
+    chat.admit(turn_id)
+    call = _call_to_answer(chat, call_id, position)
     parts = parts_of([text(content).block] if isinstance(content, str) else content)
     result = tool_result(call.id, call.name, parts, is_error=is_error).block
-    draft.add_message(result if details is None else {**result, "details": details})
-    _free_if_turn_is_over(draft)
+    chat.add_message(result if details is None else {**result, "details": details})
+    _free_if_turn_is_over(chat)
 
 
 def _call_to_answer(chat: Chat, call_id: str, position: int | None) -> Call:
@@ -118,17 +115,16 @@ def is_last_step(chat: Chat) -> bool:
     return not reply.calls or reply.broken or reply.asks or reply.hands_over or dismissed
 
 
-def _free_if_turn_is_over(draft: Draft) -> None:
-    chat = draft.chat
+def _free_if_turn_is_over(chat: Chat) -> None:
     if is_last_step(chat) and all(call.name in QUESTION_TOOLS for call in chat.reply.open_calls):
-        draft.lease = FREE
+        chat.lease = FREE
 
 
-def compact(draft: Draft, summary: str, first_kept_message_id: str, turn_id: str | None) -> None:
-    draft.admit(turn_id)
+def compact(chat: Chat, summary: str, first_kept_message_id: str, turn_id: str | None) -> None:
+    chat.admit(turn_id)
     _require_words(summary, "summary")
     details = {"firstKeptMessageId": first_kept_message_id}
-    draft.add_message(marker(COMPACTION, summary, details, display=False))
+    chat.add_message(marker(COMPACTION, summary, details, display=False))
 
 
 def _require_words(words: str, name: str) -> None:

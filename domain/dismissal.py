@@ -3,7 +3,6 @@
 from . import gate
 from .calls import CONCLUDE
 from .chat import Chat
-from .draft import Draft
 from .errors import Refused
 from .messages import ASSISTANT, DISMISSAL, Message, marker
 from .parts import tool_call
@@ -20,18 +19,18 @@ def require_active(chat: Chat, call_id: str, position: int | None) -> None:
         raise Refused(f"position {position} is stale: the active problem is at {active.position}")
 
 
-def dismiss(draft: Draft, call_id: str, position: int | None) -> None:
+def dismiss(chat: Chat, call_id: str, position: int | None) -> None:
     """Needs no lease: the learner can walk away while the model is still talking."""
-    require_active(draft.chat, call_id, position)
-    draft.add_message(marker(DISMISSAL, "", {"problemCallId": call_id}, display=False))
+    require_active(chat, call_id, position)
+    chat.add_message(marker(DISMISSAL, "", {"problemCallId": call_id}, display=False))
 
 
-def settle_dismissal(draft: Draft) -> None:
+def settle_dismissal(chat: Chat) -> None:
     """Conclude a dismissed problem in the model's name. The ack clears it, so this happens once."""
-    dismissed = draft.chat.slot.pending_dismissal
+    dismissed = chat.slot.pending_dismissal
     if dismissed is None:
         return
     call = tool_call(f"call_conc_{dismissed}", CONCLUDE, {"outcome": DISMISSED})
     own = {"stopReason": "toolUse", "provider": "tutorlog"}
-    draft.add_message(Message(ASSISTANT, [call], own).as_json())
-    draft.add_message(gate.ack(call.id, CONCLUDE).block)
+    chat.add_message(Message(ASSISTANT, [call], own).as_json())
+    chat.add_message(gate.ack(call.id, CONCLUDE).block)

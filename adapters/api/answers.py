@@ -5,6 +5,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ...domain.calls import Call
+from ...domain.chat import Chat
+from ...domain.commands import is_last_step
+from ...domain.messages import Message
+from ...domain.parts import ToolResult, words_in
 from ...projections.model import ReadModel
 from ...projections.replay import Report
 from ...projections.summary import CallRef, ChatState
@@ -30,6 +35,28 @@ class Step(ReadModel):
     open_calls: list[OpenCall]
     ends_turn: bool
     state: ChatState
+
+
+def step_of(
+    chat: Chat, reply: Message, decided: list[tuple[Call, ToolResult]], state: ChatState
+) -> Step:
+    made = {call.position: part for call, part in zip(chat.reply.calls, reply.calls, strict=True)}
+    return Step(
+        results=[
+            GateResult(**_named(call), is_error=result.is_error, text=words_in(result.parts))
+            for call, result in decided
+        ],
+        open_calls=[
+            OpenCall(**_named(call), arguments=made[call.position].arguments)
+            for call in chat.reply.open_calls
+        ],
+        ends_turn=is_last_step(chat),
+        state=state,
+    )
+
+
+def _named(call: Call) -> dict[str, Any]:
+    return {"call_id": call.id, "name": call.name, "position": call.position}
 
 
 class TurnLease(ReadModel):

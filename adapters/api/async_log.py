@@ -11,7 +11,7 @@ from ...domain.values import as_object
 from ...projections.summary import ChatState
 from .arguments import InputLike
 from .cancellation import uninterrupted
-from .commands import DEFAULT_LEASE_SECONDS
+from .leases import DEFAULT_LEASE_SECONDS
 from .log import TutorLog
 from .turn import Turn
 from .writes import Writes, writes_of

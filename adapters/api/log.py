@@ -1,28 +1,280 @@
-"""`TutorLog`: queries and commands, and the work on whole chats and whole logs."""
+"""`TutorLog`: the public methods. Each checks its arguments, and hands the work to one part."""
 
+import os
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from ...domain.errors import InvalidInput
-from ...domain.records import Record, events_to_import
+from ...domain import commands, dismissal
+from ...domain.chat import Chat
+from ...domain.errors import InvalidInput, TutorLogError, Unavailable
+from ...domain.inputs import Pick
+from ...domain.limits import MAX_PAGE_SIZE
+from ...domain.records import Record, record_of
+from ...domain.values import JsonObject
+from ...projections.active_problem import ActiveProblem
+from ...projections.attempts import Attempt
+from ...projections.learner_view import Message
+from ...projections.log_entries import FeedEntry, FeedPage, LogEntry, entry_fields
+from ...projections.model import Page
+from ...projections.replay import Report
+from ...projections.summary import ChatState, state_of
+from ...projections.transcript.neutral import Transcript
+from ..clock import now_ms
+from ..formats.habits import Habits
+from ..formats.record import RECORD
+from ..formats.registry import FormatName, ProviderName, ReplyFormatName
+from ..formats.replies import read_reply
 from ..importing.documents import read_document
-from ..store.edit import Edit, now_ms, replayed, require_present
-from ..store.erasure import LearnerErasure
+from ..plain_json import checked, plain
+from ..store.application import DEFAULT_TIMEOUT, ChatApplication
+from ..store.erasure import LearnerErasure, erase
 from ..store.first_answers import first_answer
 from ..store.heal import Healer, HealReport
+from ..store.history import History
 from ..store.idempotency import forget_expired, keyed
-from .answers import Imported
-from .arguments import compiled, optional_text, text
-from .commands import Commands
+from ..store.paging import MAX_POSITION, bounded, page_size
+from ..store.reads import Reads
+from ..store.repository import state_now
+from ..store.writer import Writer
+from .answers import Imported, Step, TurnLease, step_of
+from .arguments import (
+    CHAT_CHANGES,
+    INPUT,
+    LEASE_SECONDS,
+    NEW_CHAT,
+    RESULT,
+    InputLike,
+    compiled,
+    optional_text,
+    text,
+)
+from .chats import Chats
+from .leases import DEFAULT_LEASE_SECONDS, Leases
+from .transcripts import Transcripts, tools
+from .turn import Turn
 
 T = TypeVar("T", bound=BaseModel)
 
+_LONGEST_TIMEOUT = 24 * 3600
 
-class TutorLog(Commands):
-    """Tutoring chats on an append-only log. Safe to share between threads."""
+
+class TutorLog:
+    """Tutoring chats on an append-only log. Safe to share between threads.
+
+    A command is one transaction. Repeated with its `idempotency_key`, it gives the first answer
+    and appends nothing.
+    """
+
+    def __init__(
+        self,
+        database: str | os.PathLike[str] | None = None,
+        *,
+        create: bool = True,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        """Open a SQLite path or a `postgresql://` URL: by default `TUTORLOG_DB`, or tutorlog.db.
+
+        `timeout` is how many seconds a command waits for other writers.
+        """
+        if not 0 <= timeout <= _LONGEST_TIMEOUT:
+            raise InvalidInput(f"invalid timeout: must be from 0 to {_LONGEST_TIMEOUT} seconds")
+        env = {} if database is None else {"TUTORLOG_DB": os.fspath(database)}
+        self._app = ChatApplication(env, create=create, timeout=timeout)
+        self.timeout = timeout
+        self._writer = Writer(self._app, timeout)
+        self._chats = Chats(self._writer, self._app.chats)
+        self._leases = Leases(self._writer, self._app.chat_events)
+        self._reads = Reads(self._app, self._writer)
+        self._history = History(self._app, self._reads)
+        self.transcripts = Transcripts(self._app)
+        self.habits = Habits(self.transcripts.recent_replies)
+
+    def close(self) -> None:
+        self._app.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def ping(self) -> None:
+        """Raises a `StoreError` unless the database answers."""
+        self._app.database.query("SELECT format FROM tutorlog_meta")
+
+    # Commands
+
+    def start_chat(
+        self,
+        *,
+        kind: str = "practice",
+        title: str = "",
+        learner: str | None = None,
+        picks: Sequence[Pick | Mapping[str, Any]] = (),
+        id: str | None = None,  # noqa: A002
+        idempotency_key: str | None = None,
+    ) -> ChatState:
+        given = {"id": id, "kind": kind, "title": title, "learner": learner, "picks": picks}
+        return self._chats.start(checked(NEW_CHAT, given, "chat"), idempotency_key)
+
+    def update(self, chat: str, *, idempotency_key: str | None = None, **changes: Any) -> ChatState:
+        """Change any of `title`, `learner` and, in a teach chat, `coverage`."""
+        wanted = checked(CHAT_CHANGES, changes, "change")
+        return self._chats.update(text(chat, "chat"), wanted, idempotency_key)
+
+    def send(
+        self, chat: str, learner_input: InputLike, *, idempotency_key: str | None = None
+    ) -> ChatState:
+        """Record a `text`, `thinking`, `next` or `continue` input, without taking a turn."""
+        given = checked(INPUT, learner_input, "input")
+        return self._run(chat, lambda c: commands.send(c, given), idempotency_key, "send", given)
+
+    def dismiss(
+        self,
+        chat: str,
+        problem_call_id: str,
+        *,
+        position: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> ChatState:
+        """Set the active problem aside. It starts no turn, and works during one."""
+        call_id = text(problem_call_id, "problem_call_id")
+
+        def decide(loaded: Chat) -> None:
+            dismissal.dismiss(loaded, call_id, position)
+
+        return self._run(chat, decide, idempotency_key, "dismiss", call_id, position)
+
+    def record_step(
+        self,
+        chat: str,
+        message: Any,
+        *,
+        format: ReplyFormatName = "record",  # noqa: A002
+        turn_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Step:
+        """Record a model's reply, with the gate's answers to its `problem` and `conclude` calls."""
+        chat, turn_id = text(chat, "chat"), optional_text(turn_id, "turn_id")
+        given = read_reply(message, format)
+        reply = given if format == RECORD.name else self.habits.judged(chat, given)
+
+        def decide(loaded: Chat) -> Step:
+            decided = commands.record_step(loaded, reply, turn_id)
+            return step_of(loaded, reply, decided, state_now(loaded))
+
+        request = keyed(idempotency_key, Step, "step", chat, given.as_json(), turn_id)
+        return self._writer.transact(chat, decide, request)
+
+    def record_result(
+        self,
+        chat: str,
+        call_id: str,
+        text: str | Sequence[Mapping[str, Any]],
+        *,
+        is_error: bool = False,
+        details: Any = None,
+        position: int | None = None,
+        turn_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> ChatState:
+        """Answer an open call, with a text or with a list of text and image blocks."""
+        fields = {"call_id": call_id, "text": text, "is_error": is_error, "details": details}
+        given = checked(RESULT, {**fields, "position": position}, "result")
+        turn_id = optional_text(turn_id, "turn_id")
+
+        def decide(loaded: Chat) -> None:
+            commands.record_result(
+                loaded,
+                given.call_id,
+                given.text,
+                is_error=given.is_error,
+                details=given.details,
+                position=given.position,
+                turn_id=turn_id,
+            )
+
+        return self._run(chat, decide, idempotency_key, "result", given, turn_id)
+
+    def compact(
+        self,
+        chat: str,
+        summary: str,
+        first_kept_message_id: str,
+        *,
+        turn_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> ChatState:
+        """In transcripts, put the summary in place of all before a message. The log keeps all."""
+        summary = text(plain(summary, "summary"), "summary")
+        first_kept = text(first_kept_message_id, "first_kept_message_id")
+        turn_id = optional_text(turn_id, "turn_id")
+        self._history.require_message(text(chat, "chat"), first_kept)
+
+        def decide(loaded: Chat) -> None:
+            commands.compact(loaded, summary, first_kept, turn_id)
+
+        return self._run(chat, decide, idempotency_key, "compact", summary, first_kept, turn_id)
+
+    def take_lease(
+        self,
+        chat: str,
+        learner_input: InputLike,
+        *,
+        seconds: float = DEFAULT_LEASE_SECONDS,
+        idempotency_key: str | None = None,
+    ) -> TurnLease:
+        """Record the input and hold the chat. `turn` does this and keeps the lease alive."""
+        chat, given = text(chat, "chat"), checked(INPUT, learner_input, "input")
+        seconds = checked(LEASE_SECONDS, seconds, "seconds")
+        return self._leases.take(chat, given, seconds, idempotency_key)
+
+    def turn(
+        self,
+        chat: str,
+        learner_input: InputLike,
+        *,
+        seconds: float = DEFAULT_LEASE_SECONDS,
+        idempotency_key: str | None = None,
+    ) -> Turn:
+        """Record the input and hold the chat, which is free `seconds` after this process dies.
+
+        Repeated with its key, a finished turn has ended, one that was cut off goes on where it
+        stopped, and one that is running raises `TurnRunning`.
+        """
+        lease = self.take_lease(
+            chat, learner_input, seconds=seconds, idempotency_key=idempotency_key
+        )
+        left = self._leases.resume(lease, seconds) if lease.repeated else lease
+        if isinstance(left, TurnLease):
+            return Turn(self, left, seconds)
+        return Turn(self, lease.model_copy(update={"state": left}), seconds, is_over=True)
+
+    def renew_lease(
+        self, chat: str, turn_id: str, *, seconds: float = DEFAULT_LEASE_SECONDS
+    ) -> TurnLease:
+        turn_id, seconds = text(turn_id, "turn_id"), checked(LEASE_SECONDS, seconds, "seconds")
+        return self._leases.renew(text(chat, "chat"), turn_id, seconds)
+
+    def release_lease(self, chat: str, turn_id: str) -> ChatState:
+        """Does nothing if that turn has already ended."""
+        return self._leases.release(text(chat, "chat"), turn_id)
+
+    def _run(
+        self, chat: str, command: Callable[[Chat], None], key: str | None, *described: Any
+    ) -> ChatState:
+        def decide(loaded: Chat) -> ChatState:
+            command(loaded)
+            return state_now(loaded)
+
+        chat = text(chat, "chat")
+        return self._writer.transact(chat, decide, keyed(key, ChatState, chat, *described))
+
+    # Whole chats and whole logs
 
     def import_record(
         self,
@@ -36,37 +288,15 @@ class TutorLog(Commands):
         learner = optional_text(learner, "learner")
         if not isinstance(record, Record):
             record = read_document(record, learner=learner, error_pattern=compiled(error_pattern))
-        chat_id = record.id
-
-        def decide(edit: Edit) -> Imported:
-            logged = edit.logged()
-            replay = replayed(chat_id, logged)
-            if logged:
-                require_present(replay.chat)
-            events = events_to_import(record, logged, edit.now)
-            if not events:
-                edit.open()
-                report = replay.report()
-                if edit.state().turn_running:
-                    report = report.during_turn()
-                return Imported(**vars(report), outcome="unchanged")
-            replay.extend(events)
-            report = replay.report()
-            draft = edit.rewrite(replay, findings=len(report.findings))
-            draft.admit(None)
-            draft.events += events
-            return Imported(**vars(report), outcome="updated" if logged else "created")
-
-        request = keyed(idempotency_key, Imported, "import", record, creates=True)
-        return self._writer.transact(chat_id, decide, request)
+        return self._chats.import_record(record, idempotency_key)
 
     def erase(self, chat: str | None = None, *, learner: str | None = None) -> list[str]:
         """Remove a chat, or all of a learner's, for good. Answers with the ids that it retired."""
         if chat is not None and learner is None:
             erased = [text(chat, "chat")]
-            self._writer.transact(erased[0], Edit.erase)
+            self._writer.transact(erased[0], partial(erase, self._app), folded=False)
         elif chat is None and learner is not None:
-            erasure = LearnerErasure(self._app.database, self._writer, text(learner, "learner"))
+            erasure = LearnerErasure(self._app, self._writer, text(learner, "learner"))
             erased = erasure.run(self.heal)
         else:
             raise InvalidInput("name either a chat or a learner to erase")
@@ -100,3 +330,140 @@ class TutorLog(Commands):
         Healer(self._app, self._writer).refold_older_rows()
         forget_expired(self._app.database, now_ms())
         self._app.database.sweep()
+
+    # Queries
+
+    def state(self, chat: str, *, at: int | None = None) -> ChatState:
+        """The state now, from one row; or after the event `at`, by replay."""
+        if at is None:
+            return self._reads.state(text(chat, "chat"))
+        return state_of(self._history.replay(text(chat, "chat"), at).chat)
+
+    def states(self, chats: Sequence[str]) -> list[ChatState | TutorLogError]:
+        """Several states at the cost of one query. A chat that has none gives its error."""
+        chat_ids = [text(chat, "chat") for chat in chats]
+        if isinstance(chats, str) or len(chat_ids) > MAX_PAGE_SIZE:
+            raise InvalidInput(f"invalid chats: must be a list of up to {MAX_PAGE_SIZE} ids")
+        stored = self._reads.stored_states(chat_ids) if chat_ids else {}
+
+        def alone(chat_id: str) -> ChatState | TutorLogError:
+            try:
+                return self._reads.state(chat_id)
+            except Unavailable:
+                raise
+            except TutorLogError as error:
+                return error
+
+        return [stored.get(chat_id) or alone(chat_id) for chat_id in chat_ids]
+
+    def active_problem(self, chat: str) -> ActiveProblem | None:
+        return self._reads.state(text(chat, "chat")).active_problem
+
+    def summaries(
+        self,
+        *,
+        kind: str | None = None,
+        learner: str | None = None,
+        pending_problem: bool | None = None,
+        needs_continuation: bool | None = None,
+        has_findings: bool | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Page[ChatState]:
+        """Newest activity first. `has_findings` is as of a chat's last import or heal."""
+        return self._reads.summaries(
+            kind=optional_text(kind, "kind"),
+            learner=optional_text(learner, "learner"),
+            flags={
+                "pending_problem": pending_problem,
+                "needs_continuation": needs_continuation,
+                "findings > 0": has_findings,
+            },
+            limit=limit,
+            cursor=cursor,
+        )
+
+    def messages(
+        self,
+        chat: str,
+        *,
+        limit: int | None = None,
+        cursor: str | int | None = None,
+        newest_first: bool = False,
+    ) -> Page[Message]:
+        """The chat as its learner may see it. A message's `position` also works as a cursor."""
+        return self._history.messages(text(chat, "chat"), limit, cursor, newest_first=newest_first)
+
+    def attempts(
+        self,
+        chat: str | None = None,
+        *,
+        learner: str | None = None,
+        skill: str | None = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+    ) -> Page[Attempt]:
+        """One for each cleanly posed problem, ordered by chat id and position."""
+        if chat is not None:
+            # An unknown chat is an error, not an empty list.
+            self.state(chat)
+        return self._reads.attempts(
+            chat_id=optional_text(chat, "chat"),
+            learner=optional_text(learner, "learner"),
+            skill=optional_text(skill, "skill"),
+            limit=limit,
+            cursor=cursor,
+        )
+
+    def transcript(
+        self,
+        chat: str,
+        format: FormatName,  # noqa: A002
+        *,
+        max_messages: int | None = None,
+    ) -> JsonObject:
+        """A request's `messages`, and `system` for Anthropic. It holds hidden solutions."""
+        return self.transcripts.rendered(text(chat, "chat"), format, max_messages)
+
+    def neutral_transcript(self, chat: str, *, max_messages: int | None = None) -> Transcript:
+        """The repaired transcript in no provider's format, for a renderer of your own."""
+        return self.transcripts.neutral(text(chat, "chat"), max_messages)
+
+    @staticmethod
+    def tools(format: ProviderName) -> list[JsonObject]:  # noqa: A002
+        """A request's `tools`: `problem` and `conclude`."""
+        return tools(format)
+
+    def report(self, chat: str, *, at: int | None = None) -> Report:
+        """Replay the log for the state, the result-blind reading and the findings."""
+        report = self._history.replay(text(chat, "chat"), at).report()
+        return report.during_turn() if at is None and self.state(chat).turn_running else report
+
+    def export(self, chat: str) -> JsonObject:
+        """The chat as a chat record."""
+        return record_of(self._history.events(text(chat, "chat")))
+
+    def events(
+        self,
+        chat: str,
+        *,
+        limit: int | None = None,
+        cursor: str | int | None = None,
+        newest_first: bool = False,
+    ) -> Page[LogEntry]:
+        """The chat's raw events. They hold hidden solutions: keep them from learners."""
+        return self._history.entries(text(chat, "chat"), limit, cursor, newest_first=newest_first)
+
+    def feed(self, after: int = 0, *, limit: int = 100) -> FeedPage:
+        """All chats' events past a position, each once. An empty page means you have caught up."""
+        after = bounded(after, "after", 0, MAX_POSITION)
+        to_event = self._app.chat_mapper.to_domain_event
+        entries = [
+            FeedEntry(position=notification.id, **entry_fields(to_event(notification)))
+            for notification in self._app.chat_recorder.feed.read(after, page_size(limit))
+        ]
+        return FeedPage(items=entries, next=entries[-1].position if entries else after)
+
+    def feed_head(self) -> int:
+        """The newest position: pass it as `after` to follow only what happens from now on."""
+        return self._app.chat_recorder.feed.head()

@@ -8,10 +8,10 @@ from ...projections.findings import Finding
 from ...projections.model import ReadModel
 from ...projections.replay import Replay
 from ...projections.summary import ChatState, state_of
+from ..clock import now_ms
 from ..formats.recognition import history_in
 from ..formats.repair import Repair
 from ..importing.documents import record_from
-from ..store.edit import now_ms
 from .arguments import compiled
 
 

@@ -19,9 +19,9 @@ from ..formats.registry import FORMATS, PROVIDERS, named
 from ..store.application import ChatApplication
 from ..store.damage import EVENTS_MISSING, folding, unreadable
 from ..store.database import Rows
-from ..store.edit import replayed, require_present
 from ..store.mapper import events_from
 from ..store.paging import MAX_POSITION, bounded
+from ..store.repository import replayed, require_present
 
 CACHE_BYTES = 128 * MIB
 # What an event takes in memory, folded and rendered, estimated from its stored length.

@@ -13,7 +13,7 @@ from .answers import Step, TurnLease
 from .lease_keeper import KEEPER
 
 if TYPE_CHECKING:
-    from .commands import Commands
+    from .log import TutorLog
 
 # A lease outlives two renewals that fail.
 _RENEWALS_PER_LEASE = 3
@@ -23,7 +23,7 @@ class Turn:
     """Use it as a context manager: inside, the lease is renewed; on the way out, released."""
 
     def __init__(
-        self, log: "Commands", lease: TurnLease, seconds: float, *, is_over: bool = False
+        self, log: "TutorLog", lease: TurnLease, seconds: float, *, is_over: bool = False
     ) -> None:
         self._log = log
         # A later turn may be running, so the state alone cannot tell.

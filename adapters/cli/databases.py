@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from ...domain.errors import InvalidInput
+from ..clock import now_ms
 from ..store.application import DEFAULT_TIMEOUT
 from ..store.connect import connect, connect_to_load, is_postgres
 from ..store.copy import copy_log
-from ..store.edit import now_ms
 from ..store.postgres import citus
 from .options import DB, Database
 from .terminal import counted, safe, say

@@ -14,9 +14,9 @@ from ...projections.replay import Replay, Report
 from ..api.answers import Imported
 from ..api.arguments import compiled
 from ..api.log import TutorLog
+from ..clock import now_ms
 from ..importing.files import Unreadable, files_under, read_file
 from ..importing.learners import read_learner_map, with_learner
-from ..store.edit import now_ms
 from .options import DB, Database, Json
 from .report import Totals, chat_lines
 from .terminal import brief, complain, note, outliving_the_reader, progress_bar, say, say_json

@@ -10,7 +10,7 @@ from ...domain.inputs import Input, LeaseSeconds, Strict
 from ...domain.values import JsonObject
 from ...projections.summary import ChatState
 from ..api.answers import Step, TurnLease
-from ..api.commands import DEFAULT_LEASE_SECONDS
+from ..api.leases import DEFAULT_LEASE_SECONDS
 from ..formats.registry import FormatName, ProviderName, ReplyFormatName
 from .access import ServiceRoute
 from .context import Key, log_of

@@ -1,15 +1,17 @@
 """tutorlog as an eventsourcing application."""
 
 import os
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from eventsourcing.application import Application
-from eventsourcing.persistence import InfrastructureFactory, TrackingRecorder
+from eventsourcing.persistence import InfrastructureFactory, Recording, TrackingRecorder
 from eventsourcing.utils import Environment, EnvType
 
+from ...domain.chat import Chat
 from .connect import connect
 from .mapper import ChatEventStore, ChatMapper
 from .recorder import ChatRecorder
+from .repository import ChatRepository, Stored
 
 DEFAULT_DATABASE = "tutorlog.db"
 DEFAULT_TIMEOUT = 15.0
@@ -37,7 +39,7 @@ class ChatStoreFactory(InfrastructureFactory[TrackingRecorder]):
 
 
 class ChatApplication(Application[str]):
-    """The log in the database that `TUTORLOG_DB` names, for eventsourcing's projection runners."""
+    """The log in the database that `TUTORLOG_DB` names, for repositories and projections."""
 
     name = "tutorlog"
 
@@ -49,7 +51,22 @@ class ChatApplication(Application[str]):
         self.chat_recorder = ChatRecorder(self.database)
         self.chat_mapper = ChatMapper()
         self.chat_events = ChatEventStore(self.chat_mapper, self.chat_recorder)
+        self.chats = ChatRepository(self.chat_events, self.chat_recorder)
         super().__init__()
+
+    def save(self, *chats: Any, **kwargs: Any) -> list[Recording[str]]:
+        """Commit each chat's pending events with its rows. Raises `Conflict` if it is stale."""
+        recordings: list[Recording[str]] = []
+        # Not through `super`, whose checks of protocols cost as much as the rest of a command.
+        for chat in cast("tuple[Chat, ...]", chats):
+            change = self.chats.change_of(chat)
+            change.answer = kwargs.get("answer")
+            recordings += self.events.put(chat.collect_events(), change=change)
+            chat.stored = Stored.after(change.row)
+        return recordings
+
+    def construct_repository(self) -> ChatRepository:
+        return self.chats
 
     def construct_env(self, name: str, env: EnvType | None = None) -> Environment:
         # A host's settings for its own applications, such as snapshots, must not reach this one.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
-from eventsourcing.persistence import StoredEvent
+from eventsourcing.persistence import IntegrityError, StoredEvent
 
 from ...domain.errors import NewerFormat, StoreError
 from .migrations import FORMAT_VERSION
@@ -26,7 +26,7 @@ class Execute(Protocol):
     def __call__(self, sql: str, values: Sequence[Any] = (), /) -> Rows: ...
 
 
-class Conflict(Exception):
+class Conflict(IntegrityError):
     """Another writer changed the chat, or took the idempotency key, first. Nothing was stored."""
 
 

@@ -12,7 +12,8 @@ from ...projections.attempts import attempt_row
 from ...projections.model import ReadModel
 from ...projections.replay import Replay
 from ...projections.summary import state_of
-from .edit import now_ms, require_known_rules
+from ..clock import now_ms
+from .damage import require_known_rules
 from .rows import (
     ATTEMPT_COLUMNS,
     DERIVED_CHAT_COLUMNS,

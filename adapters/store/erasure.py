@@ -1,12 +1,16 @@
-"""Erases a learner by what the log says, since a chat's rows can be damaged."""
+"""Erasure goes by what the log says, since a chat's rows can be damaged."""
 
 import re
 from collections.abc import Callable
 
 from msgspec import json
 
-from .database import Database
-from .edit import Edit
+from ...domain.chat import Chat
+from ...domain.events import ChatErased
+from ...domain.lease import FREE
+from ...projections.replay import Replay
+from .application import ChatApplication
+from .repository import refold, require_present
 from .rows import from_column, to_column
 from .writer import Writer
 
@@ -18,9 +22,20 @@ _FIELD = re.compile(r'"learner":(?:null|"(?:[^"\\]|\\.)*")')
 _NOBODY = '"learner":null'
 
 
+def erase(app: ChatApplication, chat: Chat) -> None:
+    """Takes a chat that is not folded, so that a damaged one, or one under newer rules, can go."""
+    last = app.chat_recorder.select_events(chat.id, desc=True, limit=1)
+    chat.version = chat.stored.head or 0
+    chat.erased = bool(last) and last[0].topic == ChatErased.__name__
+    require_present(chat).add_fact(ChatErased, {})
+    chat.lease = FREE
+    refold(chat, Replay(chat.id, chat.pending_events))
+
+
 class LearnerErasure:
-    def __init__(self, database: Database, writer: Writer, learner: str) -> None:
-        self._database = database
+    def __init__(self, app: ChatApplication, writer: Writer, learner: str) -> None:
+        self._app = app
+        self._database = app.database
         self._writer = writer
         self._column = to_column(learner)
         # As stored JSON spells it.
@@ -30,7 +45,7 @@ class LearnerErasure:
         """Erase their chats, and take their id out of the others. Answers with the former."""
         erased: list[str] = []
         for chat_id in self._chats_that_name_them():
-            if self._writer.transact(chat_id, self._erase_if_theirs):
+            if self._writer.transact(chat_id, self._erase_if_theirs, folded=False):
                 erased.append(chat_id)
             else:
                 # Damage may have put their id in its rows.
@@ -51,12 +66,12 @@ class LearnerErasure:
         )
         return [from_column(key) for (key,) in rows]
 
-    def _erase_if_theirs(self, edit: Edit) -> bool:
-        is_theirs = self._owns(self._events(edit.chat_id))
+    def _erase_if_theirs(self, chat: Chat) -> bool:
+        is_theirs = self._owns(self._events(chat.id))
         if is_theirs is None:
-            is_theirs = bool(edit.held.head) and edit.held.learner == self._column
+            is_theirs = bool(chat.stored.head) and chat.stored.learner == self._column
         if is_theirs:
-            edit.erase()
+            erase(self._app, chat)
         return is_theirs
 
     def _take_out_id(self, chat_id: str) -> None:

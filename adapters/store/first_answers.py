@@ -5,8 +5,8 @@ from typing import TypeVar
 from msgspec.structs import astuple
 from pydantic import BaseModel
 
+from ..clock import now_ms
 from .database import ON_SAME_KEY, Database
-from .edit import now_ms
 from .idempotency import KeyedRequest
 
 T = TypeVar("T", bound=BaseModel)

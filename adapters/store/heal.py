@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ...domain.chat import RULES_VERSION
+from ...domain.chat import RULES_VERSION, Chat
 from ...domain.errors import NewerFormat, StoreError, Unavailable, UnknownChat, UnreadableLog
 from ...domain.lease import FREE
 from ...domain.limits import MIB
@@ -16,8 +16,8 @@ from .application import ChatApplication
 from .damage import unreadable
 from .database import Conflict, marks
 from .differences import A_ROW, Difference, StoredRows, compare, is_endless
-from .edit import Edit, replay_of
 from .heal_feed import heal_feed, with_damaged_feed
+from .repository import refold
 from .rows import (
     ATTEMPT_COLUMNS,
     CHAT_COLUMNS,
@@ -100,12 +100,12 @@ class Healer:
         while rows := self._query(f"{sql} LIMIT {_CHATS_AT_ONCE}", [RULES_VERSION, key]):
             for (key,) in rows:
                 try:
-                    self._writer.transact(from_column(key), lambda e: e.open(may_be_new=True))
+                    self._writer.transact(from_column(key), lambda chat: None, must_exist=False)
                 except UnreadableLog:
                     logger().error("chat_cannot_be_refolded", chat_id=key)
 
     def _heal_chat(self, chat_id: str, stored: StoredRows, *, dry_run: bool) -> list[Difference]:
-        replay = replay_of(self._app, chat_id)
+        replay = self._app.chats.replay(chat_id)
         findings = len(replay.audit.findings())
         if (
             stored.chat
@@ -117,21 +117,22 @@ class Healer:
             return self._drop_rows_without_a_log(chat_id, dry_run=dry_run)
 
         # The rows were read before the log, so a writer may explain the difference. Look again.
-        def confirm(edit: Edit) -> list[Difference]:
+        def confirm(chat: Chat) -> list[Difference]:
             key = to_column(chat_id)
             rows = self._stored_rows([key])[key]
             replay.extend(self._app.chat_events.get(chat_id, gt=replay.chat.version))
-            if replay.chat.version != edit.held.head or Edit(self._app, chat_id).held != edit.held:
+            again = self._app.chats.load(chat_id, folded=False).stored
+            if replay.chat.version != chat.stored.head or again.revision != chat.stored.revision:
                 raise Conflict
             count = len(replay.audit.findings())
             differences = compare(rows, replay, count)
-            if not dry_run and (differences or edit.held.findings != count):
-                draft = edit.rewrite(replay, findings=count)
-                if is_endless(draft.lease.turn_id, draft.lease.expires_at):
-                    draft.lease = FREE
+            if not dry_run and (differences or chat.stored.findings != count):
+                refold(chat, replay, findings=count)
+                if is_endless(chat.lease.turn_id, chat.lease.expires_at):
+                    chat.lease = FREE
             return differences
 
-        return self._writer.transact(chat_id, confirm)
+        return self._writer.transact(chat_id, confirm, folded=False)
 
     def _drop_rows_without_a_log(self, chat_id: str, *, dry_run: bool) -> list[Difference]:
         key = to_column(chat_id)

@@ -19,10 +19,10 @@ from ...projections.log_entries import LogEntry, entry_fields
 from ...projections.model import Page
 from ...projections.replay import Replay
 from .application import ChatApplication
-from .edit import replay_of, replayed, require_present, whole_log
 from .mapper import events_from
 from .paging import cut, page_size, position_in
 from .reads import Reads
+from .repository import replayed, require_present
 
 
 class History:
@@ -31,7 +31,7 @@ class History:
         self._reads = reads
 
     def events(self, chat_id: str) -> list[Event]:
-        events = whole_log(self._app, chat_id)
+        events = self._app.chats.whole_log(chat_id)
         # The first event is enough to tell a chat from an erased one or from none.
         require_present(replayed(chat_id, events[:1]).chat)
         return events
@@ -41,7 +41,7 @@ class History:
             version = self._reads.state(chat_id).version
             if type(at) is not int or not 1 <= at <= version:
                 raise InvalidInput(f"invalid at: chat {chat_id!r} has the versions 1 to {version}")
-        replay = replay_of(self._app, chat_id, up_to=at)
+        replay = self._app.chats.replay(chat_id, up_to=at)
         if at not in (None, replay.chat.version):
             # It was erased meanwhile.
             self._reads.state(chat_id)

@@ -6,8 +6,7 @@ Kept whole, the answers to a reply's results would grow with the square of its c
 from typing import TypeVar
 
 from ...projections.summary import ChatState, state_of
-from .application import ChatApplication
-from .edit import replay_of, require_present
+from .repository import ChatRepository, require_present
 
 T = TypeVar("T")
 
@@ -20,9 +19,8 @@ def abridged(answer: T) -> T:
     return answer
 
 
-def restored(answer: T, app: ChatApplication) -> T:
+def restored(answer: T, chats: ChatRepository) -> T:
     if isinstance(answer, ChatState) and len(answer.open_calls) == _CALLS_KEPT:
-        chat = replay_of(app, answer.id, up_to=answer.version).chat
-        require_present(chat)
+        chat = require_present(chats.replay(answer.id, up_to=answer.version).chat)
         return answer.model_copy(update={"open_calls": state_of(chat).open_calls})
     return answer

@@ -11,10 +11,11 @@ from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
 from ...projections.attempts import Attempt
 from ...projections.model import Page
 from ...projections.summary import ChatState
+from ..clock import now_ms
 from .application import ChatApplication
 from .database import marks
-from .edit import Edit, now_ms
 from .paging import cut, key_cursor, key_in, page_size
+from .repository import require_present, state_now
 from .rows import ATTEMPT_COLUMNS, attempt_from, from_column, skill_column, to_column
 from .writer import Writer
 
@@ -148,10 +149,9 @@ class Reads:
 
     def _rebuilt_state(self, chat_id: str) -> ChatState:
         """A damaged row is left for `heal` to report, and one under older rules is refolded."""
-        edit = Edit(self._app, chat_id)
-        if edit.held.rules < RULES_VERSION:
-            return self._writer.transact(chat_id, _opened_state)
-        return _opened_state(edit)
+        chat = require_present(self._app.chats.load(chat_id))
+        is_older = chat.stored.rules < RULES_VERSION
+        return self._writer.transact(chat_id, state_now) if is_older else state_now(chat)
 
 
 def _stored_state(row: tuple[Any, ...]) -> ChatState | None:
@@ -163,8 +163,3 @@ def _stored_state(row: tuple[Any, ...]) -> ChatState | None:
     if turn_id and Lease(turn_id, turn_expires_at).is_held(now_ms()):
         return state.during_turn()
     return state
-
-
-def _opened_state(edit: Edit) -> ChatState:
-    edit.open()
-    return edit.state()

@@ -101,7 +101,7 @@ def chat_row(chat: Chat, state: ChatState) -> ChatRow:
         state.calls.dangling,
         state.stray_results,
         state.model_dump_json(),
-        json.encode(chat).decode(),
+        json.encode(chat.snapshot()).decode(),
     )
 
 

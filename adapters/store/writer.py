@@ -8,12 +8,13 @@ from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from ...domain.chat import Chat
 from ...domain.errors import Unavailable
 from .application import ChatApplication
 from .database import Conflict
-from .edit import Edit
 from .idempotency import KeyedRequest
 from .kept_answers import abridged, restored
+from .repository import has_changed, require_present
 from .rows import to_column
 
 T = TypeVar("T")
@@ -26,42 +27,45 @@ def locked(chat_id: object) -> Unavailable:
 class Writer:
     def __init__(self, app: ChatApplication, timeout: float) -> None:
         self._app = app
-        self.timeout = timeout
+        self._timeout = timeout
         # By process, since a forked child inherits its parent's locks as they stood.
         self._queues = WeakValueDictionary[tuple[int, str], Any]()
 
     def transact(
-        self, chat_id: str, decide: Callable[[Edit], T], request: KeyedRequest[Any] | None = None
+        self,
+        chat_id: str,
+        decide: Callable[[Chat], T],
+        request: KeyedRequest[Any] | None = None,
+        *,
+        must_exist: bool = True,
+        folded: bool = True,
     ) -> T:
-        deadline = time.monotonic() + self.timeout
+        app = self._app
+
+        def attempt() -> T:
+            chat = app.chats.load(chat_id, folded=folded)
+            # After the read: a twin that commits later than this look-up makes our write conflict.
+            earlier = request and request.earlier_answer(app.database, chat_id, chat.now)
+            if earlier is not None:
+                return restored(earlier, app.chats)
+            answer = decide(require_present(chat) if must_exist and folded else chat)
+            if request or has_changed(chat):
+                kept = request and request.remember(chat_id, abridged(answer), chat.now)
+                app.save(chat, answer=kept)
+            return answer
+
+        deadline = time.monotonic() + self._timeout
         # Threads queue here, so that one chat's writers cannot take every connection.
         queue = self._queues.setdefault((os.getpid(), chat_id), threading.RLock())
-        if queue.acquire(timeout=self.timeout):
+        if queue.acquire(timeout=self._timeout):
             try:
                 with suppress(Conflict):
-                    return self._try(chat_id, decide, request)
+                    return attempt()
                 # Under a lock this time, or a slow command would lose to a busy chat for ever.
                 # It can still lose the race to make the chat's row.
                 while time.monotonic() < deadline:
                     with suppress(Conflict), self._app.database.holding(to_column(chat_id)):
-                        return self._try(chat_id, decide, request)
+                        return attempt()
             finally:
                 queue.release()
         raise locked(chat_id)
-
-    def _try(
-        self, chat_id: str, decide: Callable[[Edit], T], request: KeyedRequest[Any] | None
-    ) -> T:
-        edit = Edit(self._app, chat_id)
-        # After the read: a twin that commits later than this look-up makes our write conflict.
-        if request:
-            earlier = request.earlier_answer(self._app.database, chat_id, edit.now)
-            if earlier is not None:
-                return restored(earlier, self._app)
-        answer = decide(edit)
-        if request or edit.changes_anything:
-            change = edit.change()
-            if request:
-                change.answer = request.remember(chat_id, abridged(answer), edit.now)
-            self._app.events.put(edit.draft.events, change=change)
-        return answer

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...domain.inputs import Pick
 from ...domain.values import JsonObject
 from ..api.async_log import AsyncTurn, AsyncTutorLog
-from ..api.commands import DEFAULT_LEASE_SECONDS
+from ..api.leases import DEFAULT_LEASE_SECONDS
 
 
 @dataclass(frozen=True, slots=True)

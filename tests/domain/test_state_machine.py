@@ -183,9 +183,9 @@ def test_the_machine_catches_a_gate_that_reads_a_stale_record(sqlite_log, monkey
     record_step, answer = commands.record_step, gate.answer
     stale = {}
 
-    def remember_the_slot_at_the_start(draft, *arguments):
-        stale["active"] = draft.chat.slot.active
-        return record_step(draft, *arguments)
+    def remember_the_slot_at_the_start(chat, *arguments):
+        stale["active"] = chat.slot.active
+        return record_step(chat, *arguments)
 
     def answer_from_it(chat, call, **options):
         current, chat.slot.active = chat.slot.active, stale["active"]

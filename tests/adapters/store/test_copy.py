@@ -19,10 +19,10 @@ from support.postgres import bare_database, binary
 from support.whole_log import KEYED_INPUT, contents, fill
 from tutorlog import ErasedChat, StoreError, TutorLog
 from tutorlog.adapters.cli import databases
+from tutorlog.adapters.clock import now_ms
 from tutorlog.adapters.store import copy
 from tutorlog.adapters.store.connect import connect
 from tutorlog.adapters.store.copy import copy_log
-from tutorlog.adapters.store.edit import now_ms
 from tutorlog.adapters.store.idempotency import KEY_LIFETIME_MS
 from tutorlog.adapters.store.schema import DATA_TABLES
 

@@ -81,10 +81,10 @@ def test_a_chat_that_changes_hands_meanwhile_is_not_erased_with_its_old_learner(
     kept, gone = (log.start_chat(learner="old").id for _ in range(2))
     transact = log._writer.transact
 
-    def after_handing_over(*arguments):
+    def after_handing_over(*arguments, **options):
         monkeypatch.undo()
         log.update(kept, learner="new")
-        return transact(*arguments)
+        return transact(*arguments, **options)
 
     monkeypatch.setattr(log._writer, "transact", after_handing_over)
     assert log.erase(learner="old") == [gone]

@@ -18,7 +18,7 @@ from support.databases import sql
 from support.needs import need
 from support.postgres import binary, pgbouncer
 from tutorlog import KeyReused, NewerFormat, StoreError, TutorLog, Unavailable
-from tutorlog.adapters.store import edit, idempotency, writer
+from tutorlog.adapters.store import idempotency, repository
 from tutorlog.adapters.store.postgres import database as postgres
 
 DRIVER_ERRORS = (sqlite3.Error, psycopg.Error)
@@ -67,8 +67,10 @@ def test_a_row_under_older_rules_is_refolded(db, log, use):
 
 def test_a_failing_read_model_row_takes_its_events_with_it(db, log, monkeypatch):
     chat = log.start_chat().id
-    attempt_values = edit.attempt_values
-    monkeypatch.setattr(edit, "attempt_values", lambda a: (*attempt_values(a)[:2], *[None] * 14))
+    attempt_values = repository.attempt_values
+    monkeypatch.setattr(
+        repository, "attempt_values", lambda a: (*attempt_values(a)[:2], *[None] * 14)
+    )
     with pytest.raises(StoreError, match=r"(?i)null"):
         log.record_step(chat, reply(pose()))
     assert sql(db, "SELECT count(*) FROM tutorlog_events") == [(1,)]
@@ -77,14 +79,14 @@ def test_a_failing_read_model_row_takes_its_events_with_it(db, log, monkeypatch)
 
 def test_a_writer_that_loses_a_race_decides_again(db, log, monkeypatch):
     chat = log.start_chat().id
-    change = edit.Edit.change
+    change_of = log._app.chats.change_of
 
-    def let_another_in_first(self):
+    def let_another_in_first(loaded):
         monkeypatch.undo()
         log.record_step(chat, reply(pose("winner")))
-        return change(self)
+        return change_of(loaded)
 
-    monkeypatch.setattr(writer.Edit, "change", let_another_in_first)
+    monkeypatch.setattr(log._app.chats, "change_of", let_another_in_first)
     assert log.record_step(chat, reply(pose("loser"))).results[0].is_error
     assert log.active_problem(chat).call_id == "winner"
 
