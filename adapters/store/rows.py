@@ -121,7 +121,9 @@ def attempt_from(values: tuple[Any, ...]) -> Attempt:
     row = AttemptRow(*columns)
     try:
         row.targets = json.decode(values[ATTEMPT_COLUMNS.index("targets")], type=list[str])
-        solution, verdict = solution_in(_arguments(posing)), verdict_in(_arguments(closing))
+        # An open problem's solution stays hidden, so its call need not be parsed.
+        solution = solution_in(_arguments(closing and posing))
+        verdict = verdict_in(_arguments(closing))
     except DecodeError:
         raise StoreError(f"an attempt of chat {row.chat_id!r} is damaged; run heal") from None
     for name in _ATTEMPT_TEXTS:
