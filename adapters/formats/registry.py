@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ...domain.errors import InvalidInput
-from . import anthropic, openai
+from . import ag_ui, anthropic, openai, vercel
 from .base import Format, ProviderFormat, WrittenFormat
 from .record import RECORD
 
@@ -12,6 +12,8 @@ F = TypeVar("F")
 _ALL: list[WrittenFormat] = [
     openai.OpenAI(),
     anthropic.Anthropic(),
+    vercel.Vercel(),
+    ag_ui.AgUi(),
 ]
 
 FORMATS = {each.name: each for each in _ALL}
