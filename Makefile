@@ -8,7 +8,7 @@ INTO_LOWEST := $(BIN)/uv pip install --quiet --python .venv/lowest
 run: .venv/.run
 	$(BIN)/tutorlog serve examples/records $(ARGS)
 
-test: .venv/.test
+test: .venv/.test $(if $(shell command -v npm),tests/node/node_modules)
 	$(BIN)/python -m pytest -n auto
 
 lint: .venv/.lint .venv/.test
@@ -30,6 +30,10 @@ bench: .venv/.bench
 
 soak: .venv/.soak .venv/.test
 	PYTHONPATH=tests $(BIN)/python -m soak $(ARGS)
+
+tests/node/node_modules: tests/node/package.json
+	cd tests/node && npm install --ignore-scripts --no-audit --no-fund --loglevel=error
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
