@@ -1,5 +1,5 @@
 """One module a format. Each maps its own JSON to typed messages and back, and knows no other.
 
-`base.py` is the interface and `registry.py` the list. `recognition.py`, `histories.py` and
-`replies.py` hold what is done alike for every format.
+`base.py` is the interface and `registry.py` the list. `recognition.py`, `histories.py`,
+`replies.py` and `repair.py` hold what is done alike for every format.
 """

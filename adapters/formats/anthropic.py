@@ -27,7 +27,8 @@ from ...domain.values import JsonObject, as_list, as_object, as_text, without
 from ...projections.transcript.fold import opened
 from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
-from .base import ErrorTest, ProviderFormat, listed, role_of, usage_of
+from . import anthropic_repair
+from .base import ErrorTest, Note, ProviderFormat, error_flag, listed, role_of, usage_of
 
 API = "anthropic-messages"
 
@@ -35,7 +36,13 @@ _STOP_REASONS = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "aborted",
+    "schema_enforcement_failed": "error",
+    "server_timeout": "error",
+    # The turn goes on once the reply is sent back as it is.
+    "pause_turn": "paused",
+    "compaction": "paused",
 }
+_WHOLE = ("", "end_turn", "stop_sequence", "tool_use")
 _COUNTS = ("input", "output", "cache_read_input", "cache_creation_input")
 # Any other object in the place of content is a tool's own JSON.
 _LONE_BLOCKS = ("text", "tool_use", "tool_result")
@@ -114,20 +121,30 @@ class Anthropic(ProviderFormat):
     def holding(self, results: list[JsonObject]) -> list[JsonObject]:
         return [{"role": USER, "content": results}]
 
+    def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
+        return anthropic_repair.mended(items, note)
+
     def tools(self, described: list[tuple[str, str, JsonObject]]) -> list[JsonObject]:
         keys = ("name", "description", "input_schema")
         return [dict(zip(keys, tool, strict=True)) for tool in described]
 
 
 def _read_assistant(source: JsonObject) -> Message:
-    parts = _read_content(source.get("content"))
-    usual_stop = "toolUse" if ToolCall in map(type, parts) else "stop"
+    content, reason = source.get("content"), as_text(source.get("stop_reason"))
+    parts = _read_content(content)
+    if Opaque in map(type, parts) and (declined := anthropic_repair.declined(as_list(content))):
+        left_out = set(map(id, declined))
+        parts = [p for p, block in zip(parts, as_list(content), strict=True) if id(block) not in left_out]
+        source = {**source, "beforeFallback": declined}
+    # After a reason that is not known, the calls may be cut short.
+    calling = "toolUse" if reason in _WHOLE else "error"
+    usual_stop = calling if ToolCall in map(type, parts) else "stop"
     own = {
         "role": ASSISTANT,
         **without(source, "type", "stop_reason", "stop_sequence", "usage"),
         "content": None,
         "api": API,
-        "stopReason": _STOP_REASONS.get(as_text(source.get("stop_reason")), usual_stop),
+        "stopReason": _STOP_REASONS.get(reason, usual_stop),
     }
     if usage := as_object(source.get("usage")):
         own["usage"] = usage_of(*[usage.get(f"{count}_tokens") for count in _COUNTS])
@@ -150,7 +167,7 @@ def _read_block(given: Any) -> Part:
     if kind == "tool_result":
         call_id, parts = as_text(block.get("tool_use_id")), _read_content(block.get("content"))
         own = without(block, "type", "tool_use_id", "is_error")
-        return tool_result(call_id, "", parts, is_error=bool(block.get("is_error")), own=own)
+        return tool_result(call_id, "", parts, is_error=bool(error_flag(block)), own=own)
     if kind == "thinking" and "signature" in block:
         return part_of({**without(block, "signature"), "thinkingSignature": block["signature"]})
     part = part_of(block or given)
@@ -160,12 +177,10 @@ def _read_block(given: Any) -> Part:
 
 
 def _with_thinking_in_order(reply: Message) -> Message:
-    """Thinking opens the reply or is left out, and blocks that a blank text parted stay apart."""
+    """Signed blocks that a blank text parted must stay apart."""
     parts = reply.parts
     if Thinking not in map(type, parts[1:]):
         return reply
-    if not _is_signed(next(p for p in parts if type(p) is not Thinking or p.signature)):
-        return replace(reply, parts=[part for part in parts if type(part) is not Thinking])
     logged = pairwise(as_list(reply.own["content"]))
     parted = {id(block) for before, block in logged if as_object(before).get("type") == "text"}
     ordered = parts[:1]
@@ -203,6 +218,8 @@ class _ServerTools:
                 self._waiting.clear()
             if not self._waiting:
                 self.settled = count
+        if messages and messages[-1].stop_reason == "paused":
+            self._lone.difference_update(id(p) for parts in self._waiting.values() for p in parts)
         # The provider runs these once it has the results of the newest reply's calls.
         for parts in self._waiting.values() if messages and messages[-1].role == TOOL else ():
             if any(part is parts[-1] for part in messages[-2].parts):
@@ -237,8 +254,6 @@ class _ServerTools:
 
 def _add_reply(blocks: list[JsonObject], message: Message) -> None:
     is_own = message.own.get("api") == API
-    # Joined to an earlier reply, its thinking would not come first.
-    may_think = is_own and (not blocks or blocks[0]["type"] in ("thinking", "redacted_thinking"))
     for part in message.parts:
         if type(part) is Text:
             blocks.append({"type": "text", "text": part.text})
@@ -248,7 +263,7 @@ def _add_reply(blocks: list[JsonObject], message: Message) -> None:
         elif type(part) is ToolCall:
             blocks.append(_call(part, is_own=is_own))
         elif type(part) is Thinking:
-            if may_think and part.signature:
+            if is_own and part.signature:
                 blocks.append(_thinking(part))
         elif is_own and type(part) is Opaque and part.type not in _NEVER_IN_REPLIES:
             blocks.append(part.block)

@@ -17,6 +17,13 @@ ErrorTest: TypeAlias = Callable[[str], bool]
 # Tells the user of a change, made at an item of the history.
 Note: TypeAlias = Callable[[JsonObject, str], None]
 
+_YES = {"true": True, "1": True, "false": False, "0": False}
+_NO = {word: not meaning for word, meaning in _YES.items()}
+_STATUS = dict.fromkeys(("error", "errored", "failed", "failure"), True) | {"success": False}
+_FLAGS = {"is_error": _YES, "isError": _YES, "success": _NO, "status": _STATUS}
+_FLAG_KEYS = frozenset({*_FLAGS, "error"})
+_NO_ERROR: tuple[Any, ...] = (None, "", False, {}, [], "null", "false")
+
 
 class Format(ABC):
     """A way to store a history: a list of items, perhaps inside a wrapper."""
@@ -35,6 +42,8 @@ class Format(ABC):
     reply_keys: tuple[str, ...] = ("role", "content")
     # The key under which an item may hold results as blocks.
     blocks_key = ""
+    # No other block may come before them there.
+    results_come_first = True
 
     @abstractmethod
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
@@ -56,6 +65,10 @@ class Format(ABC):
     @abstractmethod
     def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject | None:
         """An errored result for a call of this item, or None after writing one into the item."""
+
+    def is_sent(self, item: JsonObject) -> bool:
+        """Whether its framework sends this reply to the model, so that its calls need results."""
+        return True
 
     def holding(self, results: list[JsonObject]) -> list[JsonObject]:
         """The items that carry these results."""
@@ -88,6 +101,16 @@ def role_of(item: JsonObject) -> str:
     if type(role) is not str:
         raise InvalidInput("it has no role")
     return role
+
+
+def error_flag(source: JsonObject) -> bool | None:
+    """What a result says of itself, in any format's or app's words. None if it does not say."""
+    if _FLAG_KEYS.isdisjoint(source):
+        return None
+    said = {_FLAGS[key].get(str(source[key]).lower()) for key in _FLAGS.keys() & source.keys()}
+    if True in said or source.get("error") not in _NO_ERROR:
+        return True
+    return False if False in said else None
 
 
 def listed(value: Any) -> list[Any]:

@@ -9,13 +9,16 @@ from typing import Any
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, Message
-from ...domain.parts import ToolResult
-from ...domain.values import JsonObject, as_millis, as_object, millis_from_iso
-from .base import ErrorTest, Format
+from ...domain.parts import Part, ToolResult, text, tool_result, words_in
+from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
+from .base import ErrorTest, Format, error_flag
+from .marks import require_read
+from .spelling import as_meant
 
-_STARTS_WITH_ERROR = re.compile(r"\s*error\b", re.IGNORECASE)
-_OTHER_NAMES = {"human": "user", "ai": "assistant"}
-_ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | _OTHER_NAMES
+# The second is what the OpenAI Agents SDK answers for a tool that raised.
+_STARTS_WITH_ERROR = re.compile(
+    r"\s*(error\b|An error occurred while running the tool\.)", re.IGNORECASE
+)
 # From 2001 to 2286. As milliseconds, these would all be in early 1970.
 _EPOCH_SECONDS = range(10**9, 10**10)
 
@@ -28,9 +31,9 @@ def read_history(
 ) -> list[JsonObject]:
     test: ErrorTest = (lambda t: bool(error_pattern.search(t))) if error_pattern else reads_as_error
     messages: list[Message] = []
-    for index, item in enumerate(items):
+    for index, item in enumerate(as_meant(items)):
         try:
-            messages += written_in.read_message(as_meant(item), test)
+            messages += _read(written_in, item, test)
         except InvalidInput as error:
             raise type(error)(f"message {index}: {error}") from None
     stored = _stored([*system, *(_joined(messages) if written_in.joins_replies else messages)])
@@ -40,10 +43,32 @@ def read_history(
     ]
 
 
-def reads_as_error(text: str) -> bool:
-    if _STARTS_WITH_ERROR.match(text):
+def _read(written_in: Format, item: JsonObject, test: ErrorTest) -> list[Message]:
+    messages = written_in.read_message(item, test)
+    for message in messages:
+        if ToolResult in map(type, message.parts):
+            whole = item if written_in.is_result(item) else None
+            message.parts[:] = [_flagged(part, whole) for part in message.parts]
+    require_read(item, messages)
+    return messages
+
+
+def _flagged(part: Part, item: JsonObject | None) -> Part:
+    """An explicit flag wins, on the item that is the result or else on the result's block."""
+    if type(part) is not ToolResult:
+        return part
+    flag = error_flag(item) if item else error_flag(without(part.block, "isError")) or None
+    if flag is None or flag == part.is_error:
+        return part
+    reason = as_text((item or part.block).get("error"))
+    parts = [text(reason)] if reason and not words_in(part.parts) else part.parts
+    return tool_result(part.call_id, part.name, parts, is_error=flag, own=part.block)
+
+
+def reads_as_error(words: str) -> bool:
+    if _STARTS_WITH_ERROR.match(words):
         return True
-    return '"error"' in text and bool(as_object(unwrapped(text)).get("error"))
+    return '"error"' in words and bool(as_object(unwrapped(words)).get("error"))
 
 
 def millis_of(moment: Any) -> int | None:
@@ -52,13 +77,6 @@ def millis_of(moment: Any) -> int | None:
     if number and number in _EPOCH_SECONDS:
         return round(moment * 1000)
     return number or (millis_from_iso(moment) if moment else None)
-
-
-def as_meant(item: JsonObject) -> JsonObject:
-    """Without the slips of spelling that apps make, whatever the format."""
-    role = item.get("role")
-    meant = _ROLES.get(role.strip().lower(), role) if type(role) is str else role
-    return item if meant == role else {**item, "role": meant}
 
 
 def _joined(messages: list[Message]) -> Iterator[Message]:

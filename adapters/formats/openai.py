@@ -22,24 +22,31 @@ from ...domain.parts import (
     media,
     part_of,
     text,
+    thinking,
     tool_call,
     tool_result,
     words_in,
 )
-from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
+from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, text_of, without
 from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
-from .base import ErrorTest, ProviderFormat, arguments_from, listed, role_of, usage_of
+from . import openai_repair
+from .base import ErrorTest, Note, ProviderFormat, arguments_from, listed, role_of, usage_of
 
 API = "openai-completions"
 
-_STOP_REASONS = {"length": "length", "content_filter": "aborted", "error": "error"}
+_STOP_REASONS = {
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
+    **dict.fromkeys(("content_filter", "sensitive"), "aborted"),
+    **dict.fromkeys(("error", "network_error", "insufficient_system_resource"), "error"),
+}
+_WHOLE = ("", "stop", "tool_calls", "function_call", "end", "eos", "end_turn", "tool_use")
 # What compatible servers add to a reply and need back.
 _ECHOED = (*REASONING_FIELDS, "reasoning_details", "extra_content")
 _OWN_PARTS = ("image_url", "file", "input_audio")
 _NEEDED_FIELD = "reasoning_content"
 # Google's documented value for a call that its model did not make.
-_NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_NO_SIGNATURE = "skip_thought_signature_validator"
 _encode = json.Encoder().encode
 
 
@@ -49,8 +56,11 @@ class OpenAIWriter(Writer):
     Once a reply has shown such a field, later calls that lack it, such as a dismissal's, get one.
     """
 
+    # True from the start for a server that was named.
+    needs_reasoning = needs_signature = False
+
     def __init__(self, recalled: Sequence[Message]) -> None:
-        self._needs_reasoning = self._needs_signature = False
+        self._is_named = self.needs_reasoning or self.needs_signature
         # Where the fields came from, since they go back only there.
         self._origin: JsonObject = {}
         self.fit([*recalled])
@@ -60,8 +70,15 @@ class OpenAIWriter(Writer):
 
     def _fitted(self, reply: Message) -> Message:
         own, api = reply.own, reply.own.get("api")
-        if api != API and (api or not self._origin):
+        if api != API and not (self._is_named or self._origin):
             return reply
+        if api and api != API:
+            # Its own fields stay behind, but its calls need the stand-ins like any other.
+            parts = [part for part in reply.parts if type(part) is not Thinking]
+            if self.needs_signature and as_text(api).startswith("google"):
+                parts = [_signed(p, p.block.get("thoughtSignature")) for p in parts]
+            own, api = {"api": API}, None
+            reply = replace(reply, parts=parts, own=own)
         if reply.after_cut and "reasoning_details" in own:
             kept = [d for d in as_list(own["reasoning_details"]) if not _is_bound(as_object(d))]
             own = without(own, "reasoning_details") | ({"reasoning_details": kept} if kept else {})
@@ -73,39 +90,62 @@ class OpenAIWriter(Writer):
                 has_signature |= "google" in as_object(part.block.get("extra_content"))
             elif type(part) is Thinking:
                 has_reasoning |= part.field == _NEEDED_FIELD
-        if api and (has_reasoning or has_signature):
-            self._needs_reasoning |= has_reasoning
-            self._needs_signature |= has_signature
+        shows_reasoning = has_reasoning or _NEEDED_FIELD in own
+        if api and (shows_reasoning or has_signature):
+            self.needs_reasoning |= shows_reasoning
+            self.needs_signature |= has_signature
             self._origin = {key: own.get(key) for key in ("api", "provider", "canonicalSystem")}
-        if first_call is None or not self._origin:
+        if first_call is None or not (self._is_named or self._origin):
             return reply
-        if self._needs_signature and not has_signature:
-            signed = replace(first_call, block={**first_call.block, "extra_content": _NO_SIGNATURE})
+        if self.needs_signature and not has_signature:
+            signed = _signed(first_call, _NO_SIGNATURE)
             reply = replace(reply, parts=[signed if p is first_call else p for p in reply.parts])
-        if self._needs_reasoning and not has_reasoning:
+        if self.needs_reasoning and not has_reasoning:
             # Not an empty text, which Kimi takes for a missing one.
             reply = reply.with_own(**{_NEEDED_FIELD: wording.FILLER})
-        return reply if api else reply.with_own(**self._origin)
+        return reply if api else reply.with_own(**(self._origin or {"api": API}))
 
     def write(self, written: list[JsonObject], messages: list[Message]) -> None:
         for message in messages:
             parts = message.parts
             if message.role == ASSISTANT:
-                written.append(_reply(message))
+                # Gemini refuses a call that no user message comes before.
+                if not any(each["role"] == USER for each in written) and message.calls:
+                    written.append({"role": USER, "content": wording.OPENING})
+                written.append(self.reply(message))
             elif message.role == TOOL:
                 # A tool message holds only text, so its images and files follow the last result.
                 attached: list[JsonObject] = []
-                written += [_result(part, attached) for part in parts if type(part) is ToolResult]
+                written += [self._result(p, attached) for p in parts if type(p) is ToolResult]
                 if attached:
                     written.append({"role": USER, "content": attached})
             elif len(parts) == 1 and type(parts[0]) is Text:
                 written.append({"role": USER, "content": parts[0].text})
             else:
-                written.append({"role": USER, "content": [_block(part) for part in parts]})
+                written.append({"role": USER, "content": list(map(self.block, parts))})
 
     def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
         written[:0] = [{"role": message.role, "content": message.text} for message in system]
         return {"messages": written}
+
+    def reply(self, message: Message) -> JsonObject:
+        return _reply(message)
+
+    def block(self, part: Part) -> JsonObject:
+        return _block(part)
+
+    def _result(self, result: ToolResult, attached: list[JsonObject]) -> JsonObject:
+        parts = result.parts
+        if len(parts) == 1 and type(parts[0]) is Text:
+            words = parts[0].text
+        else:
+            blocks = list(map(self.block, parts))
+            words = "\n".join([block["text"] for block in blocks if block["type"] == "text"])
+            if files := [block for block in blocks if block["type"] != "text"]:
+                attached += [text(wording.attachments_of(result.call_id)).block, *files]
+                words = words or wording.ATTACHED_BELOW
+        content = wording.as_error(words) if result.is_error else words
+        return {"role": "tool", "tool_call_id": result.call_id, "content": content}
 
 
 class OpenAI(ProviderFormat):
@@ -121,7 +161,7 @@ class OpenAI(ProviderFormat):
 
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         if role_of(item) == ASSISTANT:
-            return [_read_assistant(item)]
+            return [_read_assistant(item, self.api)]
         parts = _read_content(item.get("content"))
         if item["role"] not in ("tool", "function"):
             own = item if _is_blocks(item.get("content")) else {**item, "content": words_in(parts)}
@@ -133,24 +173,36 @@ class OpenAI(ProviderFormat):
     def read_reply(self, reply: JsonObject) -> Message:
         """A message, or a whole completion, which also tells the usage and why it stopped."""
         if "choices" not in reply:
-            return _read_assistant(reply)
+            if reply.get("stop_reason") and reply.get("type") == "message":
+                raise InvalidInput("`stop_reason` is in the 'anthropic' format, and would go unread")
+            return _read_assistant(reply, self.api)
         choice = as_object(next(iter(as_list(reply["choices"])), None))
-        message = _read_assistant(as_object(choice.get("message")))
-        finish, usage = as_text(choice.get("finish_reason")), as_object(reply.get("usage"))
-        own = {"stopReason": _STOP_REASONS.get(finish, message.stop_reason)}
+        if "message" not in choice and (key := "delta" if "delta" in choice else "text") in choice:
+            raise InvalidInput(f"its choice has `{key}` in the place of a whole `message`")
+        message = _read_assistant(as_object(choice.get("message")), self.api)
+        finish, usage = as_text(choice.get("finish_reason")).lower(), as_object(reply.get("usage"))
+        # After a reason that is not known, the calls may be cut short.
+        usual = message.stop_reason if finish in _WHOLE or not message.calls else "error"
+        own = {"stopReason": _STOP_REASONS.get(finish, usual)}
         is_cut = "object" in reply and is_cut_short(finish, usage)
         if is_cut or not choice or reply.get("error") or choice.get("error"):
             own["stopReason"] = "error"
         message = message.with_own(**own, model=reply.get("model"))
-        cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens")
-        counts = usage.get("prompt_tokens"), usage.get("completion_tokens"), cached, 0
+        cache = as_object(usage.get("prompt_tokens_details"))
+        cached = cache.get("cached_tokens"), cache.get("cache_write_tokens")
+        counts = usage.get("prompt_tokens"), usage.get("completion_tokens"), *cached
         return message.with_own(usage=usage_of(*counts, has_cached=True)) if usage else message
 
     def is_result(self, piece: JsonObject) -> bool:
         return piece.get("role") in ("tool", "function")
 
     def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject:
+        if not call.id and not item.get("tool_calls"):
+            return {"role": "function", "name": call.name, "content": words}
         return {"role": "tool", "tool_call_id": call.id, "content": words}
+
+    def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
+        return openai_repair.without_empty_lists(openai_repair.mended(items, note), note)
 
     def tools(self, described: list[tuple[str, str, JsonObject]]) -> list[JsonObject]:
         keys = ("name", "description", "parameters")
@@ -165,24 +217,30 @@ def is_cut_short(finish_reason: object, usage: object) -> bool:
     return not (finish_reason or usage)
 
 
-def _read_assistant(message: JsonObject) -> Message:
+def _read_assistant(message: JsonObject, api: str) -> Message:
     parts = _read_content(message["content"]) if message.get("content") not in (None, "") else []
     if refusal := as_text(message.get("refusal")):
         parts.append(text(refusal))
+    if not parts and (spoken := as_text(as_object(message.get("audio")).get("transcript"))):
+        parts.append(text(spoken))
     # A database column gives the list back as JSON text.
     given = unwrapped(message.get("tool_calls"))
     calls = [_read_call(as_object(call)) for call in listed(given)]
     if given and not calls:
         raise InvalidInput("a message's tool_calls is not a list of calls")
-    if legacy_call := message.get("function_call"):
+    # Snowflake sends one with an empty name in every reply.
+    legacy_call = unwrapped(message.get("function_call"))
+    if legacy_call and any(as_object(legacy_call).values()):
         calls.append(_read_call({"function": legacy_call}))
+    elif legacy_call and type(legacy_call) is not dict:
+        raise InvalidInput("a message's function_call is not a call")
     # What is left includes the reasoning fields, which some servers need back.
     others = without(message, "content", "refusal", "tool_calls", "function_call")
     own = {
         "role": ASSISTANT,
         **{key: value for key, value in others.items() if value not in (None, [])},
         "content": None,
-        "api": API,
+        "api": api,
         "stopReason": "toolUse" if calls else "stop",
     }
     return Message(ASSISTANT, [*parts, *calls], own)
@@ -217,10 +275,34 @@ def _read_block(given: Any) -> Part:
     block = as_object(given)
     if block.get("type") in ("input_text", "output_text"):
         return part_of({**block, "type": "text"})
+    if block.get("type") != "text" and (chunk := _read_mistrals(block)):
+        return chunk
     part = part_of(given)
     if type(part) is Media and part.data and "image_url" in block:
         return media(part.media_type, data=part.data, own=without(block["image_url"], "url"))
     return part
+
+
+def _read_mistrals(chunk: JsonObject) -> Part | None:
+    """It has no mark of its own, so its chunks are read whether or not it was named."""
+    kind = as_text(chunk.get("type"))
+    held = chunk.get(kind)
+    if kind == "thinking" and type(held) is list:
+        return thinking(text_of(held), as_text(chunk.get("signature")))
+    if type(held) is not str:
+        return None
+    if kind == "document_url":
+        return media(PDF, url=held, name=as_text(chunk.get("document_name")))
+    if kind == "input_audio":
+        return media("audio/mpeg", url=held) if ":" in held[:8] else media("audio/mpeg", data=held)
+    return media("image/*", url=held) if kind == "image_url" else None
+
+
+def _signed(part: Part, signature: Any) -> Part:
+    if type(part) is not ToolCall or not signature:
+        return part
+    extra = {"google": {"thought_signature": signature}}
+    return replace(part, block={**part.block, "extra_content": extra})
 
 
 def _is_bound(detail: JsonObject) -> bool:
@@ -245,7 +327,16 @@ def _reply(message: Message) -> JsonObject:
         for key in _ECHOED:
             if key in own:
                 reply[key] = own[key]
+        # pi keeps each of these on its call, as JSON text.
+        signatures = [part.block.get("thoughtSignature") for part in message.parts]
+        if any(signatures) and (details := list(filter(as_object, map(unwrapped, signatures)))):
+            reply.setdefault("reasoning_details", details)
     return reply
+
+
+def function_call(part: ToolCall) -> JsonObject:
+    function = {"name": part.name, "arguments": _encode(part.arguments).decode()}
+    return {"id": part.id, "type": "function", "function": function}
 
 
 def _call(part: ToolCall) -> JsonObject:
@@ -254,25 +345,10 @@ def _call(part: ToolCall) -> JsonObject:
         custom = {"name": part.name, "input": as_text(part.arguments.get("input"))}
         call = {"id": part.id, "type": "custom", "custom": custom}
     else:
-        function = {"name": part.name, "arguments": _encode(part.arguments).decode()}
-        call = {"id": part.id, "type": "function", "function": function}
+        call = function_call(part)
     if "extra_content" in part.block:
         call["extra_content"] = part.block["extra_content"]
     return call
-
-
-def _result(result: ToolResult, attached: list[JsonObject]) -> JsonObject:
-    parts = result.parts
-    if len(parts) == 1 and type(parts[0]) is Text:
-        words = parts[0].text
-    else:
-        blocks = [_block(part) for part in parts]
-        words = "\n".join([block["text"] for block in blocks if block["type"] == "text"])
-        if files := [block for block in blocks if block["type"] != "text"]:
-            attached += [text(wording.attachments_of(result.call_id)).block, *files]
-            words = words or wording.ATTACHED_BELOW
-    content = wording.as_error(words) if result.is_error else words
-    return {"role": "tool", "tool_call_id": result.call_id, "content": content}
 
 
 def _block(part: Part) -> JsonObject:

@@ -1,23 +1,38 @@
 """Where a document keeps its messages, and which format they are in, by the marks they carry."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
 
 from ...domain.errors import InvalidInput
+from ...domain.messages import TOOL, message_of
 from ...domain.values import JsonObject, as_list, as_object, as_text
 from ..plain_json import plain, plain_items
+from . import pi
 from .base import Format
+from .marks import marks_in, names_a_call_or_result, require_read
 from .record import RECORD, looks_like_a_record
 from .registry import FORMATS, READ, named
+from .spelling import as_meant
+from .strangers import seeming
 
 _HISTORY_KEYS = tuple({each.history_key: None for each in READ.values()})
 _ALL_MARKS = frozenset[str]().union(*(each.marks for each in READ.values()))
-_NAMING_KEYS = ("role", "type", "kind", "part_kind")
-_HOLDERS = ("content", "parts")
-# As a database column gives back a list that is not there.
-_EMPTY: tuple[Any, ...] = (None, "", [], "[]", "null")
+_PARTS = frozenset({"parts", "content.parts"})
+# A record would keep these, but show neither the text nor who said it.
+_NEVER_A_RECORDS = _PARTS | {
+    *("role=tool", "role=function", "role=model"),
+    *("content.type=input_text", "content.type=output_text"),
+}
+
+
+def _known_to(each: Format) -> frozenset[str]:
+    """With `parts` for a format that knows `parts.text`."""
+    marks = each.marks | each.hints
+    return marks | {mark.rpartition(".")[0] for mark in marks}
+
+
+_KNOWN = {name: _known_to(each) for name, each in READ.items()}
 
 
 class UnknownFormat(InvalidInput):
@@ -32,32 +47,49 @@ class History(Struct, frozen=True):
     items: list[JsonObject]
     fields: JsonObject
     key: str | None
+    session: pi.Session | None = None
+
+    @property
+    def format_name(self) -> str:
+        return pi.NAME if self.session else self.format.name
 
     def around(self, items: list[JsonObject]) -> Any:
+        if self.session:
+            return self.session.lines_with(items)
         return items if self.key is None else {**self.fields, self.key: items}
 
 
 def history_in(document: Any, format_name: str | None = None) -> History:
-    wrapper = as_object(document)
-    key = next((key for key in _HISTORY_KEYS if type(wrapper.get(key)) is list), None)
-    if key is None and not (isinstance(document, list) and document):
+    """A pi session comes as the list of its lines."""
+    wrapper, listed = as_object(document), as_list(document)
+    if listed and pi.is_header(listed[0]):
+        session = pi.Session(plain_items(listed, "entry"))
+        return History(RECORD, session.messages, session.fields, None, session)
+    keys = [key for key in _HISTORY_KEYS if type(wrapper.get(key)) is list]
+    key = max(keys, key=lambda key: bool(wrapper[key]), default=None)
+    if key is None and not listed:
         raise UnknownFormat(_what_stands_for_messages(wrapper))
-    items = plain_items(wrapper[key] if key else as_list(document), "message")
+    items = plain_items(wrapper[key] if key else listed, "message")
     for index, item in enumerate(items):
         if type(item) is not dict:
             raise (InvalidInput if index else UnknownFormat)(f"message {index} is not an object")
+    if items and "role" not in items[0] and (seems := seeming(items[0])):
+        raise UnknownFormat(seems)
     others = {name: value for name, value in wrapper.items() if name != key}
     fields = plain(others, "the record, besides its messages,")
     return History(_format_of(fields, items, format_name), items, fields, key)
 
 
-def _format_of(fields: JsonObject, items: list[JsonObject], format_name: str | None) -> Format:
-    if format_name is None and any(item.get("role") == "toolResult" for item in items):
+def _format_of(fields: JsonObject, saved: list[JsonObject], format_name: str | None) -> Format:
+    if format_name is None and any(item.get("role") == TOOL for item in saved):
         return RECORD
+    items = as_meant(saved)
     found = marks_in(items)
     if format_name is not None:
         chosen = named(format_name, READ)
-    elif found & RECORD.marks or (not found & _ALL_MARKS and looks_like_a_record(fields, items)):
+    elif found & RECORD.marks:
+        return RECORD
+    elif items == saved and _is_plain_talk(found, items) and looks_like_a_record(fields, items):
         return RECORD
     else:
         family = as_text(fields.get("model")).partition("-")[0]
@@ -73,37 +105,31 @@ def _format_of(fields: JsonObject, items: list[JsonObject], format_name: str | N
     return chosen
 
 
+def _is_plain_talk(found: set[str], items: list[JsonObject]) -> bool:
+    """Whether a record would read all of it. Only then may the wrapper have a say."""
+    if found & _ALL_MARKS or found & _NEVER_A_RECORDS or unread(found, RECORD):
+        return False
+    if "content.text" in found and "content.type=text" not in found:
+        return False
+    try:
+        for item in items:
+            if item.get("role") in ("user", "assistant"):
+                require_read(item, [message_of(item)])
+    except InvalidInput:
+        return False
+    return all("role" in item for item in items)
+
+
 def unread(found: set[str], chosen: Format) -> str | None:
     """Read in the wrong format, a message would lose its calls or its text without a word."""
-    foreign = (found & _ALL_MARKS) - chosen.marks
-    if not foreign:
-        return None
-    owner = max(READ.values(), key=lambda each: len(foreign & each.marks))
-    mark = min(foreign & owner.marks)
-    return f"`{mark}` is in the {owner.name!r} format, so {chosen.name!r} would leave it unread"
-
-
-def marks_in(items: Iterable[JsonObject]) -> set[str]:
-    """A message's keys that have a value, as `tool_calls`, and its naming ones, as `role=tool`.
-
-    Those of its blocks come behind the key that holds them: `content.type=tool_use`.
-    """
-    found: set[str] = set()
-    for item in items:
-        _add_marks(found, "", item)
-        for holder in _HOLDERS:
-            held = item.get(holder)
-            for block in as_list(held) if type(held) is not dict else [as_object(held)]:
-                _add_marks(found, f"{holder}.", as_object(block))
-    return found
-
-
-def _add_marks(found: set[str], prefix: str, source: JsonObject) -> None:
-    for key, value in source.items():
-        if key in _NAMING_KEYS and type(value) is str:
-            found.add(f"{prefix}{key}={value}")
-        elif value not in _EMPTY:
-            found.add(prefix + key)
+    if foreign := (found & _ALL_MARKS) - chosen.marks:
+        owner = max(READ.values(), key=lambda each: len(foreign & each.marks))
+        mark = min(foreign & owner.marks)
+        return f"`{mark}` is in the {owner.name!r} format, so {chosen.name!r} would leave it unread"
+    unknown = found - _KNOWN[chosen.name]
+    if lost := [mark for mark in unknown if mark in _PARTS or names_a_call_or_result(mark)]:
+        return f"`{min(lost)}` is not in the {chosen.name!r} format, and would go unread"
+    return None
 
 
 def _what_stands_for_messages(fields: JsonObject) -> str:
@@ -111,9 +137,7 @@ def _what_stands_for_messages(fields: JsonObject) -> str:
         return "its 'messages' is not a list"
     if "role" in fields:
         return "it is a lone message; gather a chat's messages in one list, as `jq -s` does"
-    if "parentId" in fields and "type" in fields:
-        return "it looks like a pi entry, but the first line is no session header"
     keys = ", ".join(repr(key[:40]) for key in list(fields)[:5])
-    return "it has no list of messages" + (
+    return seeming(fields) or "it has no list of messages" + (
         f" under 'messages'; its keys include {keys}" if keys else ""
     )

@@ -26,6 +26,10 @@ class ChatRecord(Format):
     def is_result(self, piece: JsonObject) -> bool:
         return piece.get("role") == TOOL
 
+    def is_sent(self, item: JsonObject) -> bool:
+        # pi leaves these out, so a result for one of their calls would answer nothing.
+        return item.get("stopReason") not in ("error", "aborted")
+
     def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject:
         own = {"id": f"{as_text(item.get('id'))}-{call.id}", "timestamp": item.get("timestamp", 0)}
         return tool_result(call.id, call.name, [text(words)], is_error=True, own=own).block

@@ -18,7 +18,9 @@ from ...domain.messages import ASSISTANT, Message
 from ...domain.parts import AWAITS_APPROVAL, ToolCall, ToolResult
 from ...domain.values import JsonObject, as_list, as_object, spelled_out
 from .base import Format
-from .histories import as_meant, reads_as_error
+from .histories import reads_as_error
+from .record import RECORD
+from .spelling import as_meant
 
 
 @dataclass(slots=True)
@@ -36,7 +38,8 @@ class Repair:
 
     def __init__(self, written_in: Format, saved: list[JsonObject], events: list[Event]) -> None:
         self._format = written_in
-        self._items: list[JsonObject] = to_builtins([as_meant(item) for item in saved])
+        meant = saved if written_in is RECORD else as_meant(saved)
+        self._items: list[JsonObject] = to_builtins(meant)
         self._index_of = {id(item): index for index, item in enumerate(self._items)}
         self._read = [written_in.read_message(item, reads_as_error) for item in self._items]
         self._taken: set[int] = set()
@@ -45,10 +48,10 @@ class Repair:
         self.changes: list[str] = []
         self._pair(events)
         mended = written_in.mended(list(self._rebuilt()), self._note)
-        self.items = [
-            _as_saved(item, saved[at]) if (at := self._index_of.get(id(item))) is not None else item
-            for item in mended
-        ]
+        self.items = mended
+        for item in mended:
+            if (at := self._index_of.get(id(item))) is not None and meant[at] is not saved[at]:
+                _respell(item, meant[at], saved[at])
 
     def _note(self, item: JsonObject, change: str) -> None:
         index = self._index_of.get(id(item))
@@ -81,6 +84,7 @@ class Repair:
                 (part, index)
                 for call, part, index in calls
                 if call.status == "dangling"
+                and self._format.is_sent(self._items[index])
                 and call.position not in (newest if AWAITS_APPROVAL in part.block else questions)
             ]
             given = [results[call.position] for call, _, _ in calls if call.position in results]
@@ -92,7 +96,7 @@ class Repair:
         leads = True
         for block in as_list(item.get(self._format.blocks_key)):
             is_result = type(block) is dict and self._format.is_result(as_object(block))
-            leads &= is_result
+            leads &= is_result or not self._format.results_come_first
             if is_result:
                 yield _Placed(as_object(block), index, leads)
 
@@ -152,10 +156,8 @@ def _is_reply(readings: list[list[Message]]) -> bool:
     return {message.role for messages in readings for message in messages} == {ASSISTANT}
 
 
-def _as_saved(item: JsonObject, saved: JsonObject) -> JsonObject:
+def _respell(item: JsonObject, meant: JsonObject, saved: JsonObject) -> None:
     """In the app's own spelling again."""
-    meant = as_meant(saved)
     for key in item.keys() & saved.keys():
         if meant[key] is not saved[key]:
             item[key] = saved[key] if item[key] == meant[key] else spelled_out(item[key])
-    return item

@@ -6,7 +6,8 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, Message
 from ...domain.values import as_object
 from ..plain_json import plain
-from .recognition import marks_in, unread
+from .marks import marks_in, require_read
+from .recognition import unread
 from .registry import REPLIES, named
 
 
@@ -20,6 +21,8 @@ def read_reply(given: Any, format_name: str) -> Message:
     if reply.get("role", ASSISTANT) not in (ASSISTANT, "model"):
         raise InvalidInput("invalid message: role: must be 'assistant'")
     try:
-        return written_in.read_reply(reply)
+        message = written_in.read_reply(reply)
+        require_read(reply, [message])
     except InvalidInput as error:
         raise type(error)(f"invalid message: {error}") from None
+    return message

@@ -1,0 +1,106 @@
+"""The marks that messages carry, and the signs that a reading of them has missed something."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from ...domain.errors import InvalidInput
+from ...domain.messages import Message
+from ...domain.parts import Opaque, Part, Text, ToolCall, ToolResult
+from ...domain.values import JsonObject, as_list, as_object, as_text
+
+_NAMING_KEYS = frozenset({"role", "type", "kind", "part_kind"})
+_HOLDERS = ("content", "parts")
+# As a database column gives back a list that is not there.
+_EMPTY: tuple[Any, ...] = (None, "", [], {}, "[]", "null")
+_CALL_OR_RESULT = re.compile(
+    r"(invalid[-_]?)?(tool|function)[-_]?"
+    r"(call|use|invocation|(call[-_]?)?(result|response|output|return))s?",
+    re.IGNORECASE,
+)
+_TEXT_KEYS = frozenset(
+    {"content", "contents", "text", "value", "message", "msg", "body", "prompt", "query"}
+    | {"question", "answer", "reply", "response", "result", "output"}
+)
+# Text that is about a message, and not what anybody said.
+_NOT_SAID = re.compile("reason|think|thought|summary|error|refusal|connector|name|title|model|time")
+_PROSE = re.compile(r"[^\W\d]{2}\W? [^\W\d]+\W? [^\W\d]")
+
+
+def marks_in(items: Iterable[JsonObject]) -> set[str]:
+    """A message's keys that have a value, as `tool_calls`, and its naming ones, as `role=tool`.
+
+    Those of its blocks come behind the key that holds them: `content.type=tool_use`.
+    """
+    found: set[str] = set()
+    for item in items:
+        _add_marks(found, "", item)
+        # Such a message's content is a tool's own JSON.
+        for holder in () if "tool_call_id" in item else _HOLDERS:
+            held = item.get(holder)
+            if type(held) is list:
+                for block in as_list(held):
+                    _add_marks(found, f"{holder}.", as_object(block))
+            elif type(held) is dict:
+                _add_marks(found, f"{holder}.", as_object(held))
+    return found
+
+
+def _add_marks(found: set[str], prefix: str, source: JsonObject) -> None:
+    for key, value in source.items():
+        if key in _NAMING_KEYS and type(value) is str:
+            found.add(f"{prefix}{key}={value}")
+        elif value not in _EMPTY:
+            found.add(prefix + key)
+
+
+def names_a_call_or_result(mark: str) -> bool:
+    return len(mark) < 64 and _names_a_call_or_result(mark)
+
+
+@lru_cache(1024)
+def _names_a_call_or_result(mark: str) -> bool:
+    return bool(_CALL_OR_RESULT.fullmatch(mark.rpartition("=")[2].rpartition(".")[2]))
+
+
+def require_read(item: JsonObject, messages: list[Message]) -> None:
+    """Refuses an item if these messages, made of it, lack its text or a call's name."""
+    says_something = False
+    for message in messages:
+        for part in message.parts:
+            if (type(part) is Text and part.text) or _says_something(part):
+                says_something = True
+    if messages and not says_something:
+        _require_no_text(item, "its", has_content=not item.keys().isdisjoint(_HOLDERS))
+
+
+def _says_something(part: Part) -> bool:
+    block = part.block
+    if type(part) is ToolResult:
+        return any([_says_something(each) for each in part.parts if type(each) is not Opaque])
+    if type(part) is Text:
+        if "text" not in block:
+            _require_no_text(block, "a text block's", has_content=False, read=())
+        return bool(part.text)
+    if type(part) is ToolCall and not (part.name or part.id):
+        _require_no_text(block, "a nameless call's", has_content=True, read=())
+    elif type(part) is Opaque and not _NOT_SAID.search(part.type) and "mime_type" not in block:
+        if as_text(block.get("text")).strip():
+            raise InvalidInput(f"the `text` of its {part.type[:40]!r} block would go unread")
+    return True
+
+
+def _require_no_text(
+    source: JsonObject, whose: str, *, has_content: bool, read: tuple[str, ...] = ("content",)
+) -> None:
+    """Where the usual key is missing, any prose counts. Beside it, only a key named for text."""
+    for key, value in source.items():
+        if key in read:
+            continue
+        inner = as_object(value)
+        words = value if type(value) is str else inner.get("text") or inner.get("content")
+        if type(words) is not str or not words.strip() or _NOT_SAID.search(key.lower()):
+            continue
+        if key.lower() in _TEXT_KEYS or (not has_content and _PROSE.search(words)):
+            raise InvalidInput(f"{whose} `{key[:40]}` holds text that would go unread")

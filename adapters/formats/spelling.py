@@ -1,0 +1,56 @@
+"""Items as their app meant them, whatever the format: apps rename roles, and columns hold text."""
+
+from typing import Any
+
+from ...domain.arguments import unwrapped
+from ...domain.values import JsonObject, as_list, as_object, as_text
+from ..plain_json import plain
+from .marks import names_a_call_or_result
+
+_OTHER_NAMES = {"human": "user", "ai": "assistant"}
+_ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | _OTHER_NAMES
+_USUAL = {"", *_ROLES.values()}
+_MODELS_ROLES = ("assistant", "model")
+
+
+def as_meant(saved: list[JsonObject]) -> list[JsonObject]:
+    """An item that needs no change is the same object."""
+    items = [item if as_text(item.get("role")) in _USUAL else _renamed(item) for item in saved]
+    for key in ("content", "parts"):
+        if _is_stored_as_text(items, key):
+            items = [_unwrapped(item, key) for item in items]
+    return items
+
+
+def _renamed(item: JsonObject) -> JsonObject:
+    role = _ROLES.get(as_text(item["role"]).strip().lower())
+    return {**item, "role": role} if role else item
+
+
+def _is_stored_as_text(items: list[JsonObject], key: str) -> bool:
+    """Anybody can paste JSON, so the model's blocks must be text too, and nobody's a real list."""
+    found = False
+    for item in items:
+        held = item.get(key)
+        if type(held) is list:
+            return False
+        if not found and type(held) is str and held.startswith("["):
+            is_evidence = key == "parts" or item.get("role") in _MODELS_ROLES
+            found = is_evidence and bool(_blocks_in(held))
+    return found
+
+
+def _unwrapped(item: JsonObject, key: str) -> JsonObject:
+    blocks = _blocks_in(item.get(key)) if "tool_call_id" not in item else None
+    return {**item, key: plain([[blocks]], f"a message's {key}")[0][0]} if blocks else item
+
+
+def _blocks_in(written: Any) -> list[Any]:
+    blocks = as_list(unwrapped(written))
+    return blocks if any(_is_block(as_object(block)) for block in blocks) else []
+
+
+def _is_block(block: JsonObject) -> bool:
+    kind = as_text(block.get("type"))
+    is_text = "text" in block and (kind == "text" or len(block) == 1)
+    return is_text or kind.startswith("tool-") or any(map(names_a_call_or_result, (kind, *block)))
