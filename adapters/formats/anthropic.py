@@ -134,7 +134,7 @@ def _read_assistant(source: JsonObject) -> Message:
     parts = _read_content(content)
     if Opaque in map(type, parts) and (declined := anthropic_repair.declined(as_list(content))):
         left_out = set(map(id, declined))
-        parts = [p for p, block in zip(parts, as_list(content), strict=True) if id(block) not in left_out]
+        parts = [_read_block(block) for block in as_list(content) if id(block) not in left_out]
         source = {**source, "beforeFallback": declined}
     # After a reason that is not known, the calls may be cut short.
     calling = "toolUse" if reason in _WHOLE else "error"

@@ -141,12 +141,11 @@ def _mend_server_tools(items: list[JsonObject], note: Note) -> None:
             lone += waiting.values()
             waiting.clear()
         for block in blocks:
-            kind = as_text(block.get("type"))
+            kind, use_id = as_text(block.get("type")), as_text(block.get("tool_use_id"))
             if kind.endswith("_tool_use"):
                 waiting[as_text(block.get("id"))] = item, block
-            elif kind.endswith("_tool_result"):
-                if not waiting.pop(as_text(block.get("tool_use_id")), None):
-                    lone.append((item, block))
+            elif kind.endswith("_tool_result") and not waiting.pop(use_id, None):
+                lone.append((item, block))
     if items and items[-1]["role"] == ASSISTANT:
         lone += waiting.values()
     gone = {as_text(block.get("id")) for _, block in lone} - {""}

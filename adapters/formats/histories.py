@@ -8,7 +8,7 @@ from typing import Any
 
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
-from ...domain.messages import ASSISTANT, Message
+from ...domain.messages import ASSISTANT, TOOL, Message
 from ...domain.parts import Part, ToolResult, text, tool_result, words_in
 from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
 from .base import ErrorTest, Format, error_flag
@@ -79,19 +79,30 @@ def millis_of(moment: Any) -> int | None:
     return number or (millis_from_iso(moment) if moment else None)
 
 
+def is_aside(message: Message) -> bool:
+    """The app's own, such as an approval. It parts nothing, since the model never sees it."""
+    return message.role not in (ASSISTANT, TOOL) and bool(message.own.get("excludeFromContext"))
+
+
 def _joined(messages: list[Message]) -> Iterator[Message]:
-    for is_reply, group in groupby(messages, key=lambda message: message.role == ASSISTANT):
-        run = list(group)
-        if not is_reply or len(run) == 1:
-            yield from run
+    for is_reply, group in groupby(messages, key=lambda m: m.role == ASSISTANT or is_aside(m)):
+        whole = list(group)
+        run = [message for message in whole if message.role == ASSISTANT]
+        if not is_reply or len(run) <= 1:
+            yield from whole
             continue
         reply = Message(ASSISTANT, [part for each in run for part in each.parts], run[-1].own)
         has_calls = reply.stop_reason == "stop" and reply.calls
         yield reply.with_own(stopReason="toolUse") if has_calls else reply
+        yield from filter(is_aside, whole)
 
 
 def _stored(messages: Iterable[Message]) -> Iterator[JsonObject]:
-    """Each result becomes a message of its own, named after the next call with its id."""
+    """Each result becomes a message of its own, named after the next call with its id.
+
+    One with only a name takes the id of the next call of that name.
+    """
+    ids: defaultdict[str, deque[str]] = defaultdict(deque)
     names: defaultdict[str, deque[str]] = defaultdict(deque)
     for message in messages:
         for are_results, run in groupby(message.parts, key=lambda p: type(p) is ToolResult):
@@ -101,11 +112,18 @@ def _stored(messages: Iterable[Message]) -> Iterator[JsonObject]:
                 yield rest.as_json()
                 if rest.role == ASSISTANT:
                     names.clear()
+                    ids.clear()
                     for call in rest.calls:
                         names[call.id].append(call.name)
+                        ids[call.name].append(call.id)
             for part in parts:
                 if type(part) is ToolResult:
-                    name = waiting.popleft() if (waiting := names[part.call_id]) else ""
-                    yield {**part.block, "toolName": part.name or name}
+                    call_id, open_ids = part.call_id, ids[part.name]
+                    while not call_id and open_ids and not names[open_ids[0]]:
+                        open_ids.popleft()
+                    if not call_id and open_ids and not names[""]:
+                        call_id = open_ids[0]
+                    name = waiting.popleft() if (waiting := names[call_id]) else ""
+                    yield {**part.block, "toolCallId": call_id, "toolName": part.name or name}
         if not message.parts:
             yield message.as_json()

@@ -31,7 +31,8 @@ _PROSE = re.compile(r"[^\W\d]{2}\W? [^\W\d]+\W? [^\W\d]")
 def marks_in(items: Iterable[JsonObject]) -> set[str]:
     """A message's keys that have a value, as `tool_calls`, and its naming ones, as `role=tool`.
 
-    Those of its blocks come behind the key that holds them: `content.type=tool_use`.
+    Those of its blocks come behind the key that holds them: `content.type=tool_use`, or
+    `content.untyped` for a text with no naming key.
     """
     found: set[str] = set()
     for item in items:
@@ -41,10 +42,19 @@ def marks_in(items: Iterable[JsonObject]) -> set[str]:
             held = item.get(holder)
             if type(held) is list:
                 for block in as_list(held):
-                    _add_marks(found, f"{holder}.", as_object(block))
+                    _add_block_marks(found, f"{holder}.", block)
             elif type(held) is dict:
                 _add_marks(found, f"{holder}.", as_object(held))
     return found
+
+
+def _add_block_marks(found: set[str], prefix: str, given: Any) -> None:
+    block = as_object(given)
+    _add_marks(found, prefix, block)
+    if type(given) is str or ("text" in block and _NAMING_KEYS.isdisjoint(block)):
+        found.add(f"{prefix}untyped")
+    if "source" in block:
+        _add_marks(found, f"{prefix}source.", as_object(block["source"]))
 
 
 def _add_marks(found: set[str], prefix: str, source: JsonObject) -> None:
@@ -78,16 +88,16 @@ def require_read(item: JsonObject, messages: list[Message]) -> None:
 def _says_something(part: Part) -> bool:
     block = part.block
     if type(part) is ToolResult:
-        return any([_says_something(each) for each in part.parts if type(each) is not Opaque])
+        return any(type(each) is Opaque or _says_something(each) for each in part.parts)
     if type(part) is Text:
         if "text" not in block:
             _require_no_text(block, "a text block's", has_content=False, read=())
         return bool(part.text)
     if type(part) is ToolCall and not (part.name or part.id):
         _require_no_text(block, "a nameless call's", has_content=True, read=())
-    elif type(part) is Opaque and not _NOT_SAID.search(part.type) and "mime_type" not in block:
-        if as_text(block.get("text")).strip():
-            raise InvalidInput(f"the `text` of its {part.type[:40]!r} block would go unread")
+    is_unknown = type(part) is Opaque and not (_NOT_SAID.search(part.type) or "mime_type" in block)
+    if is_unknown and as_text(block.get("text")).strip():
+        raise InvalidInput(f"the `text` of its {block['type'][:40]!r} block would go unread")
     return True
 
 

@@ -174,7 +174,7 @@ class OpenAI(ProviderFormat):
         """A message, or a whole completion, which also tells the usage and why it stopped."""
         if "choices" not in reply:
             if reply.get("stop_reason") and reply.get("type") == "message":
-                raise InvalidInput("`stop_reason` is in the 'anthropic' format, and would go unread")
+                raise InvalidInput("`stop_reason` is in the 'anthropic' format")
             return _read_assistant(reply, self.api)
         choice = as_object(next(iter(as_list(reply["choices"])), None))
         if "message" not in choice and (key := "delta" if "delta" in choice else "text") in choice:

@@ -21,6 +21,7 @@ _ALL_MARKS = frozenset[str]().union(*(each.marks for each in READ.values()))
 _PARTS = frozenset({"parts", "content.parts"})
 # A record would keep these, but show neither the text nor who said it.
 _NEVER_A_RECORDS = _PARTS | {
+    "content.untyped",
     *("role=tool", "role=function", "role=model"),
     *("content.type=input_text", "content.type=output_text"),
 }
@@ -87,9 +88,9 @@ def _format_of(fields: JsonObject, saved: list[JsonObject], format_name: str | N
     found = marks_in(items)
     if format_name is not None:
         chosen = named(format_name, READ)
-    elif found & RECORD.marks:
-        return RECORD
-    elif items == saved and _is_plain_talk(found, items) and looks_like_a_record(fields, items):
+    elif found & RECORD.marks or (
+        looks_like_a_record(fields, items) and items == saved and _is_plain_talk(found, items)
+    ):
         return RECORD
     else:
         family = as_text(fields.get("model")).partition("-")[0]
@@ -109,8 +110,6 @@ def _is_plain_talk(found: set[str], items: list[JsonObject]) -> bool:
     """Whether a record would read all of it. Only then may the wrapper have a say."""
     if found & _ALL_MARKS or found & _NEVER_A_RECORDS or unread(found, RECORD):
         return False
-    if "content.text" in found and "content.type=text" not in found:
-        return False
     try:
         for item in items:
             if item.get("role") in ("user", "assistant"):
@@ -122,11 +121,11 @@ def _is_plain_talk(found: set[str], items: list[JsonObject]) -> bool:
 
 def unread(found: set[str], chosen: Format) -> str | None:
     """Read in the wrong format, a message would lose its calls or its text without a word."""
-    if foreign := (found & _ALL_MARKS) - chosen.marks:
+    unknown = found - _KNOWN[chosen.name]
+    if foreign := unknown & _ALL_MARKS:
         owner = max(READ.values(), key=lambda each: len(foreign & each.marks))
         mark = min(foreign & owner.marks)
         return f"`{mark}` is in the {owner.name!r} format, so {chosen.name!r} would leave it unread"
-    unknown = found - _KNOWN[chosen.name]
     if lost := [mark for mark in unknown if mark in _PARTS or names_a_call_or_result(mark)]:
         return f"`{min(lost)}` is not in the {chosen.name!r} format, and would go unread"
     return None

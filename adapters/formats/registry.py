@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ...domain.errors import InvalidInput
-from . import ag_ui, anthropic, openai, vercel
+from . import ag_ui, anthropic, compatible, mistral, openai, vercel
 from .base import Format, ProviderFormat, WrittenFormat
 from .record import RECORD
 
@@ -14,12 +14,18 @@ _ALL: list[WrittenFormat] = [
     anthropic.Anthropic(),
     vercel.Vercel(),
     ag_ui.AgUi(),
+    mistral.Mistral(),
+    compatible.GeminiThroughOpenAI(),
+    compatible.DeepSeek(),
+    compatible.Kimi(),
 ]
 
 FORMATS = {each.name: each for each in _ALL}
 PROVIDERS = {each.name: each for each in _ALL if isinstance(each, ProviderFormat)}
 READ: dict[str, Format] = {RECORD.name: RECORD, **FORMATS}
-REPLIES: dict[str, Format] = {**PROVIDERS, RECORD.name: RECORD}
+REPLIES: dict[str, Format] = {
+    name: each for name, each in READ.items() if type(each).read_reply is not Format.read_reply
+}
 
 # For the command line's and the HTTP API's own checks and help.
 if TYPE_CHECKING:

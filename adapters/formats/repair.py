@@ -18,7 +18,7 @@ from ...domain.messages import ASSISTANT, Message
 from ...domain.parts import AWAITS_APPROVAL, ToolCall, ToolResult
 from ...domain.values import JsonObject, as_list, as_object, spelled_out
 from .base import Format
-from .histories import reads_as_error
+from .histories import is_aside, reads_as_error
 from .record import RECORD
 from .spelling import as_meant
 
@@ -41,7 +41,10 @@ class Repair:
         meant = saved if written_in is RECORD else as_meant(saved)
         self._items: list[JsonObject] = to_builtins(meant)
         self._index_of = {id(item): index for index, item in enumerate(self._items)}
-        self._read = [written_in.read_message(item, reads_as_error) for item in self._items]
+        self._read = [
+            [m for m in written_in.read_message(item, reads_as_error) if not is_aside(m)]
+            for item in self._items
+        ]
         self._taken: set[int] = set()
         # By the item that they go into or after.
         self._added: dict[int, list[JsonObject]] = {}
@@ -93,16 +96,19 @@ class Repair:
     def _results_in(self, item: JsonObject, index: int) -> Iterable[_Placed]:
         if self._format.is_result(item):
             yield _Placed(item, index, leads=True)
-        leads = True
+        leads, must_lead = True, self._format.results_come_first and item.get("role") != "tool"
         for block in as_list(item.get(self._format.blocks_key)):
             is_result = type(block) is dict and self._format.is_result(as_object(block))
-            leads &= is_result or not self._format.results_come_first
+            leads &= is_result or not must_lead
             if is_result:
                 yield _Placed(as_object(block), index, leads)
 
     def _end_of_reply(self, index: int) -> int:
-        while self._format.joins_replies and _is_reply(self._read[index + 1 : index + 2]):
-            index += 1
+        for later in range(index + 1, len(self._read)) if self._format.joins_replies else ():
+            if _is_reply(self._read[later]):
+                index = later
+            elif self._read[later]:
+                break
         return index
 
     def _settle(self, end: int, given: list[_Placed], owed: list[tuple[ToolCall, int]]) -> None:
@@ -137,7 +143,7 @@ class Repair:
             kept = [block for block in blocks if id(block) not in self._taken]
             if (
                 added
-                and not _is_reply([self._read[index]])
+                and not _is_reply(self._read[index])
                 and kept
                 and is_result(as_object(kept[0]))
             ):
@@ -152,8 +158,8 @@ class Repair:
                 yield from self._format.holding(added)
 
 
-def _is_reply(readings: list[list[Message]]) -> bool:
-    return {message.role for messages in readings for message in messages} == {ASSISTANT}
+def _is_reply(messages: list[Message]) -> bool:
+    return {message.role for message in messages} == {ASSISTANT}
 
 
 def _respell(item: JsonObject, meant: JsonObject, saved: JsonObject) -> None:

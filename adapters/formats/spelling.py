@@ -16,7 +16,7 @@ _MODELS_ROLES = ("assistant", "model")
 def as_meant(saved: list[JsonObject]) -> list[JsonObject]:
     """An item that needs no change is the same object."""
     items = [item if as_text(item.get("role")) in _USUAL else _renamed(item) for item in saved]
-    for key in ("content", "parts"):
+    for key in ("content", "parts", "toolInvocations", "toolCalls"):
         if _is_stored_as_text(items, key):
             items = [_unwrapped(item, key) for item in items]
     return items
@@ -31,23 +31,24 @@ def _is_stored_as_text(items: list[JsonObject], key: str) -> bool:
     """Anybody can paste JSON, so the model's blocks must be text too, and nobody's a real list."""
     found = False
     for item in items:
-        held = item.get(key)
+        if (held := item.get(key)) is None:
+            continue
         if type(held) is list:
             return False
         if not found and type(held) is str and held.startswith("["):
-            is_evidence = key == "parts" or item.get("role") in _MODELS_ROLES
-            found = is_evidence and bool(_blocks_in(held))
+            is_evidence = key != "content" or item.get("role") in _MODELS_ROLES
+            found = is_evidence and bool(_blocks_in(item, key))
     return found
 
 
 def _unwrapped(item: JsonObject, key: str) -> JsonObject:
-    blocks = _blocks_in(item.get(key)) if "tool_call_id" not in item else None
+    blocks = _blocks_in(item, key) if "tool_call_id" not in item else None
     return {**item, key: plain([[blocks]], f"a message's {key}")[0][0]} if blocks else item
 
 
-def _blocks_in(written: Any) -> list[Any]:
-    blocks = as_list(unwrapped(written))
-    return blocks if any(_is_block(as_object(block)) for block in blocks) else []
+def _blocks_in(item: JsonObject, key: str) -> list[Any]:
+    blocks = as_list(unwrapped(item.get(key)))
+    return blocks if key != "content" or any(_is_block(as_object(b)) for b in blocks) else []
 
 
 def _is_block(block: JsonObject) -> bool:

@@ -106,11 +106,11 @@ def test_thinking_goes_back_only_to_the_provider_that_signed_it(render, block, a
     assert openai[1] == {"role": "assistant", "content": "So. "}
 
 
-def test_anthropic_thinking_comes_first_and_keeps_its_place(render):
+def test_anthropic_thinking_keeps_its_place(render):
     def sent(*blocks):
         return types(render(HI, reply(*map(dict, blocks), text("So."), **CLAUDE))[1][1])
 
-    assert sent(text("A"), SIGNED) == ["text", "text"]
+    assert sent(text("A"), SIGNED) == ["text", "thinking", "text"]
     assert sent(text(""), SIGNED, SIGNED) == ["thinking", "thinking", "text"]
     assert sent(SIGNED, text("\n"), SIGNED) == ["thinking", "text", "thinking", "text"]
 

@@ -1,10 +1,9 @@
-"""What OpenAI and Anthropic refuse in a request. It shares no code with the renderers.
+"""What providers refuse in a request. It shares no code with the renderers.
 
 Shapes are checked against the request types of the official clients, and order and content
 against the providers' documentation and error messages.
 """
 
-import json
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -29,8 +28,11 @@ def check(provider, request, *, signed=None, parted=(), owed=False):
     """`signed` maps each signature that Anthropic gave out to its thinking, if that is known, and
     `parted` holds those that came right after a text. `owed` says that a reply is asked for.
     """
-    if provider == "openai":
+    if provider in ("openai", "openai-gemini", "deepseek", "kimi"):
         _check_openai(request)
+        _check_compatible(provider, request["messages"])
+    elif provider == "mistral":
+        _check_mistral(request)
     else:
         _check_anthropic(request, signed, parted)
     is_prefill = owed and request["messages"][-1]["role"] == "assistant"
@@ -49,7 +51,7 @@ def _check_openai(request):
     for tool in request.get("tools", []):
         _require_shape(tool, ChatCompletionToolUnionParam, "tools")
         _require(TOOL_NAME.fullmatch(tool[tool["type"]]["name"]), "tools: invalid name")
-    waiting, ids = [], set()
+    waiting = []
     for index, message in enumerate(request["messages"]):
         at, role, content = f"messages.{index}", message.get("role"), message.get("content")
         _require_shape(_as_openai_proper(message), ChatCompletionMessageParam, at)
@@ -63,12 +65,8 @@ def _check_openai(request):
         _require(content is not None or "tool_calls" in message, f"{at}: content is null")
         for call in message.get("tool_calls", []):
             _require(1 <= len(call["id"]) <= 40, f"{at}: a call id must have 1 to 40 characters")
-            _require(call["id"] not in ids, f"{at}: duplicate call id")
+            _require(call["id"] not in waiting, f"{at}: duplicate call id")
             _require(TOOL_NAME.fullmatch(call[call["type"]]["name"]), f"{at}: invalid tool name")
-            # OpenAI lets this pass, but compatible servers parse the arguments.
-            if call["type"] == "function":
-                _require(_is_object(call["function"]["arguments"]), f"{at}: invalid arguments")
-            ids.add(call["id"])
             waiting.append(call["id"])
         for part in content if isinstance(content, list) else []:
             if part["type"] == "image_url":
@@ -89,11 +87,54 @@ def _as_openai_proper(message):
     return proper
 
 
-def _is_object(text):
-    try:
-        return isinstance(json.loads(text), dict)
-    except ValueError:
-        return False
+def _check_compatible(provider, messages):
+    heard = False
+    for index, message in enumerate(messages):
+        heard |= message["role"] == "user"
+        calls = message.get("tool_calls")
+        if calls and provider == "openai-gemini":
+            _require(heard, f"messages.{index}: a call must come after a user turn")
+            google = calls[0].get("extra_content", {}).get("google", {})
+            _require(google.get("thought_signature"), f"messages.{index}: missing signature")
+        elif calls and provider != "openai":
+            _require(message.get("reasoning_content"), f"messages.{index}: missing reasoning")
+
+
+def _check_mistral(request):
+    """By the `mistralai` client's types, `mistral-common`'s validator and recorded requests."""
+    keys = {"assistant": {"tool_calls", "prefix"}, "tool": {"tool_call_id", "name"}}
+    chunks = ("text", "thinking", "image_url", "document_url", "input_audio", "file", "reference")
+    follows = {
+        None: ("system", "user"),
+        "system": ("system", "user", "assistant"),
+        "user": ("system", "user", "assistant"),
+        "assistant": ("user", "assistant", "tool"),
+        "tool": ("assistant", "tool"),
+    }
+    _require(request.get("messages"), "messages: the array is empty")
+    for tool in request.get("tools", []):
+        _require(TOOL_NAME.fullmatch(tool["function"]["name"]), "tools: invalid name")
+    before, waiting = None, []
+    for index, message in enumerate(request["messages"]):
+        at, role, content = f"messages.{index}", message["role"], message.get("content")
+        _require(role in follows[before], f"{at}: unexpected role {role!r} after {before!r}")
+        _require(message.keys() <= {"role", "content", *keys.get(role, ())}, f"{at}: extra field")
+        for chunk in content if isinstance(content, list) else []:
+            _require(chunk["type"] in chunks, f"{at}: unknown chunk")
+        before, calls = role, message.get("tool_calls") or []
+        if role == "tool":
+            _require(message["tool_call_id"] in waiting, f"{at}: it answers no preceding call")
+            waiting.remove(message["tool_call_id"])
+            continue
+        _require(not waiting, f"{at}: not the same number of calls and responses")
+        _require(role != "assistant" or content or calls, f"{at}: needs content or tool_calls")
+        for call in calls:
+            _require(call.keys() <= {"id", "type", "function", "index"}, f"{at}: extra field")
+            _require(re.fullmatch("[A-Za-z0-9]{9}", call["id"]), f"{at}: an id has 9 characters")
+            _require(call["id"] not in waiting, f"{at}: duplicate call id")
+            _require(TOOL_NAME.fullmatch(call["function"]["name"]), f"{at}: invalid tool name")
+            waiting.append(call["id"])
+    _require(not waiting, "messages: not the same number of calls and responses")
 
 
 def _check_anthropic(request, signed, parted):
@@ -116,15 +157,12 @@ def _check_anthropic(request, signed, parted):
             turns[-1][2].extend(blocks)
         else:
             turns.append((f"messages.{index}", message["role"], list(blocks)))
-    _require(turns[0][1] == "user", "messages: the first message must use the user role")
     _check_client_tools(turns)
     _check_server_tools(turns)
     for at, role, blocks in turns:
         for block in blocks:
             _check_block(at, role, block, signed)
         _require(blocks[-1]["type"] != "thinking", f"{at}: the final block cannot be thinking")
-        thinks = [block["type"] in THINKING for block in blocks]
-        _require(thinks[0] or not any(thinks), f"{at}: the first block must be thinking")
         for before, block in pairwise(blocks):
             is_moved = before["type"] in THINKING and block.get("signature") in parted
             _require(not is_moved, f"{at}: thinking blocks cannot be modified")

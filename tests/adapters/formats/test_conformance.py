@@ -15,7 +15,9 @@ from tutorlog.domain.records import events_to_import
 from tutorlog.projections.replay import Replay
 from tutorlog.projections.transcript.view import TranscriptView
 
-EVERY_FORMAT = pytest.mark.parametrize("name", FORMATS)
+# These differ from `openai` only in their stand-ins.
+DISTINCT = [name for name in FORMATS if name not in ("openai-gemini", "deepseek", "kimi")]
+EVERY_FORMAT = pytest.mark.parametrize("name", DISTINCT)
 PNG = {
     "type": "image",
     "mimeType": "image/png",
@@ -41,7 +43,7 @@ def events_of(document):
 def written(document, name):
     view = TranscriptView("c")
     view.extend(events_of(document))
-    return json.loads(json.dumps(view.rendered(FORMATS[name].writer, None)))
+    return view.rendered(FORMATS[name].writer, None)
 
 
 def meaning(document):
@@ -106,7 +108,7 @@ def odd_histories(draw):
 @given(history=odd_histories())
 def test_no_pair_of_formats_loses_a_call_a_result_a_flag_or_the_learners_words(name, history):
     first = written(history, name)
-    for other in FORMATS:
+    for other in DISTINCT:
         second = written(first, other)
         assert_nothing_is_lost(history, second)
         if other in PROVIDERS:

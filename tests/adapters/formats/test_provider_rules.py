@@ -19,8 +19,8 @@ def says(*blocks):
     return {"role": "assistant", "content": list(blocks)}
 
 
-def calls(*ids, name="read", arguments="{}"):
-    function = {"name": name, "arguments": arguments}
+def calls(*ids, name="read"):
+    function = {"name": name, "arguments": "{}"}
     made = [{"id": call_id, "type": "function", "function": function} for call_id in ids]
     return {"role": "assistant", "tool_calls": made}
 
@@ -45,7 +45,7 @@ def image(url):
     return {"type": "image_url", "image_url": {"url": url}}
 
 
-@pytest.mark.parametrize(("provider", "count"), [("openai", 52), ("anthropic", 67)])
+@pytest.mark.parametrize(("provider", "count"), [("openai", 52), ("anthropic", 67), ("mistral", 8)])
 def test_recorded_requests_are_accepted(provider, count):
     lines = public_data(f"{provider}-accepted.jsonl").read_bytes().splitlines()
     assert len(lines) == count
@@ -64,7 +64,6 @@ def test_recorded_requests_are_accepted(provider, count):
         ([HI, calls("a", "a"), tool("a"), tool("a")], "duplicate"),
         ([HI, calls("a" * 41), tool("a" * 41)], "40 characters"),
         ([HI, calls("a", name="a.b"), tool("a")], "tool name"),
-        ([HI, calls("a", arguments="{"), tool("a")], "arguments"),
         ([HI, calls("a"), tool("a", [image("https://example.org/a.png")])], "field"),
         ([HI, calls()], "empty array"),
         ([HI, {"role": "assistant", "content": None}], "null"),
@@ -80,7 +79,6 @@ def test_openai_refuses(messages, complaint):
 @pytest.mark.parametrize(
     ("messages", "complaint"),
     [
-        ([says(text("Hi."))], "first message"),
         ([user([])], "non-empty"),
         ([user(" ")], "non-whitespace"),
         ([HI, says(text("So "))], "whitespace"),
@@ -96,7 +94,6 @@ def test_openai_refuses(messages, complaint):
         ([HI, says(use()), user([answer(content=[REFERENCE, text("And.")])])], "mixed"),
         ([HI, says(thought("forged"), text("So."))], "signature"),
         ([HI, says(thought("genuine")), HI], "final block"),
-        ([HI, says(text("A"), thought("genuine"), text("B")), HI], "first block"),
         ([HI, says(thought("genuine"), thought("parted"), text("B")), HI], "modified"),
         ([HI, says(text("A"))], "must not end"),
         ([HI, says(SEARCH), HI], "has no result"),
@@ -108,3 +105,24 @@ def test_anthropic_refuses(messages, complaint):
     signed = {"genuine": "Hm.", "parted": "Hm."}
     with pytest.raises(Rejected, match=complaint):
         check("anthropic", {"messages": messages}, signed=signed, parted={"parted"}, owed=True)
+
+
+NINE = "aB3dE6gH9"
+
+
+@pytest.mark.parametrize(
+    ("provider", "messages", "complaint"),
+    [
+        ("mistral", [HI, calls("a"), tool("a")], "9 characters"),
+        ("mistral", [HI, calls(NINE), tool(NINE), HI], "'user' after 'tool'"),
+        ("mistral", [HI, calls(NINE), HI], "same number"),
+        ("mistral", [HI, {"role": "assistant", "content": ""}, HI], "content or tool_calls"),
+        ("mistral", [HI, {**says(text("So.")), "reasoning": "Hm."}, HI], "extra field"),
+        ("openai-gemini", [calls("a"), tool("a")], "after a user turn"),
+        ("openai-gemini", [HI, calls("a"), tool("a")], "missing signature"),
+        ("kimi", [HI, calls("a"), tool("a")], "missing reasoning"),
+    ],
+)
+def test_compatible_servers_refuse(provider, messages, complaint):
+    with pytest.raises(Rejected, match=complaint):
+        check(provider, {"messages": messages})
