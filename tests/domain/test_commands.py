@@ -171,7 +171,7 @@ def test_a_reply_in_another_format_than_the_one_named_is_refused(log):
     block = {"type": "tool_use", "id": "t", "name": "problem", "input": {}}
     with pytest.raises(InvalidInput, match="'anthropic' format"):
         log.record_step(log.start_chat().id, reply(block), format="openai")
-    with pytest.raises(InvalidInput, match="'tool-call' block"):
+    with pytest.raises(InvalidInput, match="type=tool-call"):
         log.record_step(log.start_chat().id, reply({"type": "tool-call"}))
 
 

@@ -286,7 +286,7 @@ def test_the_tools_describe_what_the_gate_checks():
 def test_bad_arguments_are_refused(sqlite_log):
     chat = sqlite_log.start_chat().id
     with pytest.raises(InvalidInput, match="format"):
-        sqlite_log.transcript(chat, "gemini")
+        sqlite_log.transcript(chat, "telegraph")
     for size in (0, "3", True):
         with pytest.raises(InvalidInput, match="max_messages"):
             sqlite_log.transcript(chat, "openai", max_messages=size)
