@@ -7,30 +7,46 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...domain import wording
-from ...domain.messages import ASSISTANT, USER, Message
+from ...domain.errors import InvalidInput
+from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
 from ...domain.parts import (
     PDF,
     REASONING_FIELDS,
     Media,
+    Opaque,
     Part,
     Thinking,
     ToolCall,
     ToolResult,
+    media,
+    part_of,
     text,
     thinking,
     tool_call,
+    tool_result,
 )
-from ...domain.values import JsonObject, as_list, as_object, as_text
+from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 from ...projections.transcript.fold import opened
 from ...projections.transcript.view import NewWriter, Writer
 from ...projections.transcript.words import as_words
 from . import anthropic, openai
-from .base import arguments_from, usage_of
+from .base import ErrorTest, Note, WrittenFormat, arguments_from, usage_of
 
 RESPONSES_API = "openai-responses"
 GEMINI_API = "google-generative-ai"
+# Where routers put what a model needs back, such as Gemini's signatures.
+DETAILS = "reasoning_details"
 
 _STOP_REASONS = {"length": "length", "content_filter": "aborted", "error": "error"}
+_APIS = {"anthropic": anthropic.API, "google": GEMINI_API, "openrouter": openai.API}
+# The key that holds the words of each type of `DETAILS`, and the one that holds its seal.
+_DETAIL_KEYS = {
+    "reasoning.text": ("text", "signature"),
+    "reasoning.summary": ("summary", ""),
+    "reasoning.encrypted": ("", "data"),
+}
+_LINKS = {f"{kind}-url": f"{kind}/*" for kind in ("image", "audio", "video")} | {"document-url": ""}
+_FILES = frozenset({"binary", "uploaded-file", *_LINKS})
 _COUNTS = ("input", "output", "cache_read", "cache_write")
 # pydantic-ai's id for Anthropic's redacted thinking.
 _REDACTED = "redacted_thinking"
@@ -59,12 +75,15 @@ class Target:
 
 
 class PydanticAIWriter(Writer):
-    """Neighbours of one role are joined, since Gemini takes a call only after a user's turn."""
+    """Neighbours of one role are joined, since Gemini takes a call only after a user's turn.
 
-    def __init__(self, recalled: Sequence[Message], target: Target) -> None:
+    With no target, the messages say where each reply came from, and pydantic-ai judges by that.
+    """
+
+    def __init__(self, recalled: Sequence[Message], target: Target | None = None) -> None:
         self._target = target
-        self._provider = target.writer and target.writer(recalled)
-        self._served = target.name
+        self._provider = target.writer(recalled) if target and target.writer else None
+        self._served = ""
 
     def __copy__(self) -> "PydanticAIWriter":
         twin = PydanticAIWriter((), self._target)
@@ -86,10 +105,9 @@ class PydanticAIWriter(Writer):
                 self._add_request(written, message)
             elif kind == "response":
                 # Thinking must open a reply.
-                written[-1]["parts"] += _response(message, None)["parts"]
+                written[-1]["parts"] += _reply_parts(message, None, self._target)
             else:
-                is_own = message.api == self._target.api
-                written.append(_response(message, self._target if is_own else None))
+                written.append(_response(message, self._target))
                 # A server may answer to any name, and give the model's own only in its replies.
                 self._served = message.model or self._served
 
@@ -100,9 +118,8 @@ class PydanticAIWriter(Writer):
             return
         items = [_content(part, target) for part in message.parts]
         # Mistral's templates want a reply with no call between any two messages of the user's.
-        if not (
-            parts and target.api == openai.API and _MISTRAL.search(f"{target.name} {self._served}")
-        ):
+        names = f"{target.name} {self._served}" if target and target.api == openai.API else ""
+        if not (parts and _MISTRAL.search(names)):
             parts.append(_prompt(items))
         elif parts[-1]["part_kind"] == "user-prompt":
             said = parts[-1]["content"]
@@ -113,21 +130,147 @@ class PydanticAIWriter(Writer):
             written.append({"kind": "request", "parts": [_prompt(items)]})
 
     def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
-        return {"instructions": [message.text for message in system], "messages": written}
+        if self._target:
+            return {"instructions": [message.text for message in system], "messages": written}
+        if system:
+            written = written or [{"kind": "request", "parts": []}]
+            prompts = [{"part_kind": "system-prompt", "content": each.text} for each in system]
+            written[0]["parts"][:0] = prompts
+        return {"messages": written}
 
 
-def read_reply(response: JsonObject, api: str) -> Message:
-    parts = [part for given in as_list(response.get("parts")) if (part := _read_part(given))]
+class PydanticAI(WrittenFormat):
+    name = "pydantic-ai"
+    marks = frozenset({"kind=request", "kind=response", "parts.content"})
+    reply_keys = ("parts",)
+    blocks_key = "parts"
+    writer = PydanticAIWriter
+
+    def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
+        if item.get("kind") == "response":
+            return [_read_response(item).with_own(timestamp=item.get("timestamp"))]
+        if item.get("kind") != "request":
+            raise InvalidInput("kind: must be 'request' or 'response'")
+        # As in pydantic-ai, an earlier request's `instructions` are kept but not sent again.
+        shared = {k: v for k, v in item.items() if v and k not in ("kind", "parts", "state")}
+        return [_read_request_part(part, shared) for part in _parts_in(item)]
+
+    def read_reply(self, reply: JsonObject) -> Message:
+        if reply.get("kind", "response") != "response":
+            raise InvalidInput("kind: must be 'response'")
+        return read_reply(reply)
+
+    def is_result(self, piece: JsonObject) -> bool:
+        return _is_result(piece)
+
+    def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject:
+        failed = _result(tool_result(call.id, call.name, [text(words)], is_error=True), None)
+        return failed | ({"timestamp": item["timestamp"]} if item.get("timestamp") else {})
+
+    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
+        return [{"kind": "request", "parts": results}]
+
+    def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
+        # pydantic-ai takes no new prompt after a suspended reply.
+        if items and items[-1].get("state") == "suspended":
+            items[-1]["state"] = "interrupted"
+            note(items[-1], "marked the suspended reply as interrupted")
+        return items
+
+
+def read_reply(response: JsonObject, api: str = "") -> Message:
+    """Stricter than a history's reading, since this reply's calls have yet to be acted on."""
+    reply = _read_response(response, api)
+    finish = response.get("finish_reason")
+    raw = as_object(response.get("provider_details")).get("finish_reason")
+    # On Chat Completions, pydantic-ai takes a silent end for a normal one.
+    is_cut = api == openai.API and openai.is_cut_short(raw, reply.own["usage"]["output"])
+    # It gives no reason of its own for one that it does not know.
+    is_unknown = finish not in ("stop", "tool_call", *_STOP_REASONS) and bool(
+        finish or raw or api == openai.API
+    )
+    if is_cut or is_unknown or response.get("state", "complete") != "complete":
+        return reply.with_own(stopReason="error")
+    return reply
+
+
+def _parts_in(message: JsonObject) -> list[JsonObject]:
+    parts: Any = message.get("parts")
+    if type(parts) is not list:
+        raise InvalidInput("parts: must be a list")
+    for part in as_list(parts):
+        if type(as_object(part).get("part_kind")) is not str:
+            raise InvalidInput("parts: each must have a part_kind")
+    return as_list(parts)
+
+
+def _is_result(part: JsonObject) -> bool:
+    """A retry prompt that names no tool is about the reply's text."""
+    kind = part.get("part_kind")
+    return kind == "tool-return" or (kind == "retry-prompt" and bool(part.get("tool_name")))
+
+
+def _read_request_part(part: JsonObject, shared: JsonObject) -> Message:
+    kind, content = part["part_kind"], part.get("content")
+    own = {**shared, "timestamp": part.get("timestamp") or shared.get("timestamp")}
+    if kind == "user-prompt":
+        return Message(USER, _read_content(content), own)
+    if _is_result(part):
+        is_error = kind == "retry-prompt" or part.get("outcome", "success") != "success"
+        if part.get("metadata") is not None:
+            own["details"] = part["metadata"]
+        items = content if type(content) is list else [content]
+        has_files = any(map(_is_file, as_list(items)))
+        said = _read_content(items if has_files else spelled_out(content))
+        call_id, name = as_text(part.get("tool_call_id")), as_text(part.get("tool_name"))
+        return Message(TOOL, [tool_result(call_id, name, said, is_error=is_error, own=own)])
+    if kind == "speech":
+        return Message(USER, [text(as_text(part.get("transcript")))], own | {"part": part})
+    if kind in ("tool-call", "text", "thinking"):
+        raise InvalidInput(f"parts: a request cannot hold a {kind!r} part")
+    # The rest is the program's: prompts and feedback, or bookkeeping that says nothing.
+    if kind != "system-prompt":
+        own["part"] = without(part, "content")
+    return Message(SYSTEM, _read_content(content), own)
+
+
+def _is_file(item: Any) -> bool:
+    return as_text(as_object(item).get("kind")) in _FILES and "media_type" in item
+
+
+def _read_content(content: Any) -> list[Part]:
+    if type(content) is not list:
+        return [text(spelled_out(content))] if content not in (None, "") else []
+    items = as_list(content)
+    return [_read_item(item) for item in items if as_object(item).get("kind") != "cache-point"]
+
+
+def _read_item(given: Any) -> Part:
+    item = as_object(given)
+    kind, media_type = as_text(item.get("kind")), as_text(item.get("media_type"))
+    if kind == "binary":
+        # pydantic writes the alphabet for URLs, which providers do not take.
+        return media(media_type, data=as_text(item.get("data")).replace("-", "+").replace("_", "/"))
+    if kind in _LINKS:
+        return media(media_type or _LINKS[kind], url=as_text(item.get("url")))
+    if kind == "uploaded-file":
+        named = {"fileId": item.get("file_id"), "issuer": item.get("provider_name")}
+        return part_of({"type": "media", "mimeType": media_type, **named})
+    if kind in ("text-content", "structured-content"):
+        return text(spelled_out(item.get("content") or item.get("value")))
+    return text(spelled_out(given))
+
+
+def _read_response(response: JsonObject, api: str = "") -> Message:
+    given = _parts_in(response)
+    parts = [_read_part(part) for part in given]
     usage, details = as_object(response.get("usage")), as_object(response.get("provider_details"))
     stop_reason = "toolUse" if ToolCall in map(type, parts) else "stop"
-    stop_reason = _STOP_REASONS.get(as_text(response.get("finish_reason")), stop_reason)
-    # On Chat Completions, pydantic-ai takes a silent end for a normal one.
-    is_cut = api == openai.API and openai.is_cut_short(
-        details.get("finish_reason"), usage.get("output_tokens")
-    )
+    if response.get("state", "complete") != "complete":
+        stop_reason = "aborted"
     own = {
-        "stopReason": "error" if is_cut or response.get("state") != "complete" else stop_reason,
-        "api": api,
+        "stopReason": _STOP_REASONS.get(as_text(response.get("finish_reason")), stop_reason),
+        "api": api or _api_of(response, parts),
         "canonicalSystem": response.get("canonical_system"),
         "responseId": response.get("provider_response_id"),
         "provider": response.get("provider_name"),
@@ -136,30 +279,73 @@ def read_reply(response: JsonObject, api: str) -> Message:
     }
     if details.get(_DROPPED):
         own["providerDetails"] = {_DROPPED: details[_DROPPED]}
+    if reasoning := details.get(DETAILS) or [_as_detail(p) for p in given if _is_detail(p)]:
+        own[DETAILS] = reasoning
     return Message(ASSISTANT, parts, own)
 
 
-def _read_part(part: JsonObject) -> Part | None:
-    details, part_id = dict(as_object(part.get("provider_details"))), part.get("id")
-    named = {
-        # `content` is the id of thinking that was found between tags in the text.
-        "partId": part_id if part_id != "content" else None,
-        "extra_content": details.pop("extra_content", None),
-        "providerDetails": details,
-        "redacted": part_id == _REDACTED,
-    }
-    own, words = {key: value for key, value in named.items() if value}, as_text(part.get("content"))
-    match part.get("part_kind"):
+def _api_of(response: JsonObject, parts: list[Part]) -> str:
+    provider = as_text(response.get("provider_name"))
+    # A provider's own format would send back, as its own, a part in pydantic-ai's spelling.
+    if provider in _APIS and Opaque not in map(type, parts):
+        return _APIS[provider]
+    is_responses = as_text(response.get("provider_response_id")).startswith("resp_")
+    return f"pydantic-ai:{RESPONSES_API if is_responses else provider}"
+
+
+def _read_part(part: JsonObject) -> Part:
+    kind, words = part["part_kind"], spelled_out(part.get("content"))
+    own: JsonObject = {}
+    # `content` is the id of thinking that was found between tags in the text.
+    if (part_id := part.get("id")) and part_id != "content":
+        own["partId"] = part_id
+    if details := as_object(part.get("provider_details")):
+        if "extra_content" in details:
+            own["extra_content"] = details["extra_content"]
+        if rest := without(details, "extra_content"):
+            own["providerDetails"] = rest
+    match kind:
         case "text":
             return text(words, **own)
+        case "speech":
+            return text(as_text(part.get("transcript")))
+        case "thinking" if _is_detail(part):
+            return thinking(words)
         case "thinking":
             field = part_id if part_id in REASONING_FIELDS else ""
+            own |= {"redacted": True} if part_id == _REDACTED else {}
             return thinking(words, as_text(part.get("signature") or field), **own)
         case "tool-call":
             call_id, name = as_text(part.get("tool_call_id")), as_text(part.get("tool_name"))
             return tool_call(call_id, name, arguments_from(part.get("args") or {}), own)
+        case "tool-return" | "retry-prompt" | "user-prompt":
+            raise InvalidInput(f"parts: a response cannot hold a {kind!r} part")
         case _:
-            return None
+            return Opaque(kind, {**part, "type": kind})
+
+
+def _is_detail(part: JsonObject) -> bool:
+    """OpenRouter's. They are stored as Chat Completions has them, which outlasts a cut."""
+    details = part.get("provider_details")
+    return bool(details) and as_text(as_object(details).get("type")) in _DETAIL_KEYS
+
+
+def _as_detail(part: JsonObject) -> JsonObject:
+    details = part["provider_details"]
+    words, seal = _DETAIL_KEYS[details["type"]]
+    named = {"id": part.get("id"), words: part.get("content"), seal: part.get("signature")}
+    return {key: value for key, value in (details | named).items() if key and value is not None}
+
+
+def _as_thought(detail: JsonObject) -> JsonObject:
+    words, seal = _DETAIL_KEYS[detail["type"]]
+    return {
+        "part_kind": "thinking",
+        "id": detail.get("id"),
+        "content": as_text(detail.get(words)),
+        "signature": detail.get(seal, "" if seal == "data" else None),
+        "provider_details": without(detail, "id", words, seal),
+    }
 
 
 def _prompt(items: list[Any]) -> JsonObject:
@@ -170,49 +356,79 @@ def _bare(items: list[Any]) -> Any:
     return items[0] if len(items) == 1 and type(items[0]) is str else items or ""
 
 
-def _result(result: ToolResult, target: Target) -> JsonObject:
+def _returned(items: list[Any]) -> Any:
+    """A list of texts alone would reach the model as JSON."""
+    return "\n".join(items) if all(type(item) is str for item in items) else items
+
+
+def _result(result: ToolResult, target: Target | None) -> JsonObject:
     return {
         "part_kind": "tool-return",
         "tool_name": result.name,
         "tool_call_id": result.call_id,
-        "content": _bare([_content(part, target) for part in result.parts]),
+        "content": _returned([_content(part, target) for part in result.parts]),
         "outcome": "failed" if result.is_error else "success",
     }
 
 
-def _content(part: Part, target: Target) -> str | JsonObject:
+def _content(part: Part, target: Target | None) -> str | JsonObject:
     """A link is passed on, and never fetched from here."""
-    if type(part) is not Media or not (part.is_image or part.file_id or part.media_type == PDF):
+    if type(part) is not Media:
+        return as_words(part)
+    if target and not (part.is_image or part.file_id or part.media_type == PDF):
         return as_words(part)
     # Without its type, a file in a result is taken for the tool's own JSON.
-    typed = {"media_type": part.media_type or ("image/png" if part.is_image else PDF)}
+    known = part.media_type.replace("image/*", "")
+    typed = {"media_type": known or ("image/png" if part.is_image else PDF)}
     is_sound = part.data and len(part.data) % 4 == 0 and _is_base64(part.data)
-    if is_sound and (part.is_image or target.api in _TAKES_PDFS):
+    if is_sound and (not target or part.is_image or target.api in _TAKES_PDFS):
         return {"kind": "binary", "data": part.data, **typed}
-    takes_link = target.api in (_TAKES_IMAGE_LINKS if part.is_image else _TAKES_PDF_LINKS)
-    if takes_link and part.url.startswith(("http://", "https://")):
-        return {"kind": "image-url" if part.is_image else "document-url", "url": part.url, **typed}
-    issuer = "openai" if part.block["type"] == "file" else "anthropic"
-    if part.file_id and issuer == target.system:
+    takers = _TAKES_IMAGE_LINKS if part.is_image else _TAKES_PDF_LINKS
+    if (not target or target.api in takers) and part.url.startswith(("http://", "https://")):
+        kind = f"{typed['media_type'].partition('/')[0]}-url"
+        return {"kind": kind if kind in _LINKS else "document-url", "url": part.url, **typed}
+    issuer = part.block.get("issuer") or ("openai" if part.block["type"] == "file" else "anthropic")
+    if part.file_id and (not target or issuer == target.system):
         named = {"file_id": part.file_id, "identifier": None, "provider_name": issuer}
         return {"kind": "uploaded-file", **named, **typed}
     return as_words(part)
 
 
-def _response(message: Message, same_api: Target | None) -> JsonObject:
+def _origin_of(message: Message, target: Target | None) -> str:
+    """The name of the reply's provider, if pydantic-ai can use what that provider left in it."""
+    name = as_text(message.own.get("provider"))
+    if target:
+        return name or target.system if message.api == target.api else ""
+    if "canonicalSystem" in message.own:
+        return name
+    return "anthropic" if message.api == anthropic.API else ""
+
+
+def _response(message: Message, target: Target | None) -> JsonObject:
     """Thinking and a provider's own fields go back only to where they came from."""
-    logged, parts, provider = message.own, list[JsonObject](), None
-    response: JsonObject = {"kind": "response", "parts": parts, "model_name": message.model or None}
-    if same_api:
-        name = response["provider_name"] = as_text(logged.get("provider")) or same_api.system
-        system = response["canonical_system"] = as_text(logged.get("canonicalSystem")) or None
-        if same_api.accepts(name, system):
-            provider = name
-            response["provider_details"] = as_object(logged.get("providerDetails")) or None
+    logged, provider, thoughts = message.own, None, list[JsonObject]()
+    response: JsonObject = {"kind": "response", "model_name": message.model or None}
+    if name := _origin_of(message, target):
+        system = as_text(logged.get("canonicalSystem")) or None
+        response |= {"provider_name": name, "canonical_system": system}
+        if not target or target.accepts(name, system):
+            provider, details = name, as_object(logged.get("providerDetails"))
+            reasoning = [as_object(detail) for detail in as_list(logged.get(DETAILS))]
+            if name == "openrouter":
+                known = (each for each in reasoning if as_text(each.get("type")) in _DETAIL_KEYS)
+                thoughts = [_as_thought(each) | {"provider_name": name} for each in known]
+            elif reasoning:
+                details = {**details, DETAILS: reasoning}
+            response["provider_details"] = details or None
+    return {**response, "parts": thoughts + _reply_parts(message, provider, target)}
+
+
+def _reply_parts(message: Message, provider: str | None, target: Target | None) -> list[JsonObject]:
+    parts: list[JsonObject] = []
     # OpenAI refuses an item's id without the reasoning item that led to it, which a cut removes.
     keeps_ids = any(type(part) is Thinking and part.signature for part in message.parts)
     for field in REASONING_FIELDS if provider else ():
-        if words := as_text(logged.get(field)):
+        if words := as_text(message.own.get(field)):
             own = {"id": field, "provider_name": provider}
             parts.append({"part_kind": "thinking", "content": words, **own})
     for part in message.parts:
@@ -226,6 +442,8 @@ def _response(message: Message, same_api: Target | None) -> JsonObject:
         if type(part) is ToolCall:
             call = {"tool_name": part.name, "args": part.arguments, "tool_call_id": part.id}
             parts.append({"part_kind": "tool-call", **call, **own})
+        elif type(part) is Opaque and "part_kind" in part.block and (provider or not target):
+            parts.append(without(part.block, "type"))
         elif type(part) is not Thinking:
             parts.append({"part_kind": "text", "content": as_words(part), **own})
         elif own:
@@ -234,4 +452,4 @@ def _response(message: Message, same_api: Target | None) -> JsonObject:
             if part.signature or own["id"] or own["provider_details"]:
                 thought = {"content": part.text, "signature": part.signature or None}
                 parts.append({"part_kind": "thinking", **thought, **own})
-    return response
+    return parts

@@ -73,6 +73,10 @@ class ModelTutor(Tutor):
         limits: TurnLimits | None = None,
     ) -> None:
         self._model = _model_named(model) if isinstance(model, str) else model
+        if type(self._model).__name__ == "OpenAIChatModel":
+            from .compatible import CompatibleModel
+
+            self._model = CompatibleModel.like(self._model)
         self._prompt = prompt or read_text(SHIPPED_PROMPT, "prompt")
         self._settings = _DEFAULT_SETTINGS | (self._model.settings or {}) | (settings or {})
         self._max_messages = max_messages
