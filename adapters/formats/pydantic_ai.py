@@ -219,8 +219,8 @@ def _read_request_part(part: JsonObject, shared: JsonObject) -> Message:
         is_error = kind == "retry-prompt" or part.get("outcome", "success") != "success"
         if part.get("metadata") is not None:
             own["details"] = part["metadata"]
-        items = content if type(content) is list else [content]
-        has_files = any(map(_is_file, as_list(items)))
+        items = as_list(content) or [content]
+        has_files = any(map(_is_file, items))
         said = _read_content(items if has_files else spelled_out(content))
         call_id, name = as_text(part.get("tool_call_id")), as_text(part.get("tool_name"))
         return Message(TOOL, [tool_result(call_id, name, said, is_error=is_error, own=own)])

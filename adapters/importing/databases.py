@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -78,7 +79,7 @@ def _opened(path: Path) -> Generator[tuple[sqlite3.Connection, Callable[[], None
         else:
             address = f"{path.as_uri()}?immutable=1"
         db = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
-        db.text_factory = lambda stored: stored.decode(errors="replace")
+        db.text_factory = partial(str, encoding="utf-8", errors="replace")
         db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_DOCUMENT_SIZE)
         db.execute("PRAGMA trusted_schema = OFF")
         db.execute("BEGIN")
@@ -121,7 +122,9 @@ def _sessions(db: sqlite3.Connection, table: str, *, has_branches: bool) -> Iter
     """An `AdvancedSQLiteSession` keeps every branch in one table. Each is a chat of its own."""
     quoted = table.replace('"', '""')
     joined = "LEFT JOIN message_structure s ON s.message_id = m.id" if has_branches else ""
-    branch, order = ("coalesce(s.branch_id, 'main')", "s.sequence_number, ") if joined else ("'main'", "")
+    branch, order = (
+        ("coalesce(s.branch_id, 'main')", "s.sequence_number, ") if joined else ("'main'", "")
+    )
     rows = db.execute(
         f"SELECT m.session_id, {branch}, m.id, CAST(m.message_data AS TEXT), m.created_at "
         f'FROM "{quoted}" m {joined} ORDER BY 1, 2, {order}m.id'
@@ -186,13 +189,17 @@ class _Thread:
     def _checkpoint(self, space: str, at: str) -> tuple[str | None, JsonObject]:
         """Its parent's id, and itself."""
         where = "AND checkpoint_ns = ? AND checkpoint_id = ?"
-        found = self._rows("parent_checkpoint_id, type, checkpoint", "checkpoints", where, space, at)
+        found = self._rows(
+            "parent_checkpoint_id, type, checkpoint", "checkpoints", where, space, at
+        )
         if not found:
             raise InvalidInput(f"checkpoint {at}, which later ones build on, is missing")
         return found[0][0], as_object(_decoded(*found[0][1:]))
 
     def _writes(self, space: str, at: str, channel: str) -> list[Any]:
-        where = f"AND checkpoint_ns = ? AND checkpoint_id = ? AND channel = ? ORDER BY {self._order}"
+        where = (
+            f"AND checkpoint_ns = ? AND checkpoint_id = ? AND channel = ? ORDER BY {self._order}"
+        )
         rows = self._rows("type, value", "writes", where, space, at, channel)
         self._size += sum(len(value) for _, value in rows if type(value) is bytes)
         check_document_size(self._size)
@@ -245,7 +252,7 @@ def _merge(messages: dict[object, Any], update: Any) -> None:
         update = whole.get(_OVERWRITE, whole.get("value"))
     # A tuple of a role and a text is stored as a list.
     is_many = type(update) is list and not _is_pair(update)
-    for given in as_list(update) if is_many else [] if update is None else [update]:
+    for given in as_list(update if is_many or update is None else [update]):
         message: Any = {"role": "user", "content": given} if type(given) is str else given
         if _is_pair(given):
             message = {"role": given[0], "content": given[1]}
