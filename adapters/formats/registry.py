@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ...domain.errors import InvalidInput
-from . import ag_ui, anthropic, compatible, mistral, openai, vercel
+from . import ag_ui, anthropic, compatible, langchain, mistral, openai, pydantic_ai, vercel
 from .base import Format, ProviderFormat, WrittenFormat
 from .record import RECORD
 
@@ -18,6 +18,8 @@ _ALL: list[WrittenFormat] = [
     compatible.GeminiThroughOpenAI(),
     compatible.DeepSeek(),
     compatible.Kimi(),
+    langchain.LangChain(),
+    pydantic_ai.PydanticAI(),
 ]
 
 FORMATS = {each.name: each for each in _ALL}
