@@ -69,12 +69,15 @@ class Vercel(WrittenFormat):
     name = "vercel"
     marks = frozenset(
         {"toolInvocations", "experimental_attachments", "content.parts", "content.toolInvocations"}
-        | {"parts.text", "parts.type=text", "parts.type=file", "parts.type=step-start"}
+        | {f"parts.type={kind}" for kind in ("text", "file", "step-start", "tool-invocation")}
+        | {f"content.type={kind}" for kind in ("reasoning", "step-start", "tool-invocation")}
         | {"parts.toolCallId", "parts.toolInvocation", "content.toolInvocation"}
-        | {"content.type=tool-call", "content.type=tool-result", "content.type=step-start"}
-        | {"content.toolCallId", "content.mediaType", "content.image"}
+        | {"content.toolCallId", "content.type=tool-call", "content.type=tool-result"}
     )
-    hints = frozenset({"content.type=reasoning", "content.providerOptions", "providerOptions"})
+    hints = frozenset(
+        {"content.image", "content.mediaType", "content.providerOptions", "providerOptions"}
+        | {"content.type=image", "content.type=file", "content.filename"}
+    )
     system_keys = ("system", "instructions")
     blocks_key = "content"
     writer = VercelWriter
