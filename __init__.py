@@ -15,6 +15,7 @@ from .adapters.tutor.run_turn import run_turn, run_turn_async
 from .adapters.tutor.settings import tutor_from_settings
 from .adapters.tutor.tutor import TurnLimits, Tutor
 from .domain import events
+from .domain.declarations import ProblemTools, QuestionTool, ToolRoles
 from .domain.errors import (
     Contradiction,
     ErasedChat,
@@ -31,7 +32,16 @@ from .domain.errors import (
     UnknownChat,
     UnreadableLog,
 )
-from .domain.inputs import ContinueInput, NextInput, Pick, TextInput, ThinkingInput
+from .domain.inputs import (
+    AnswerInput,
+    ContinueInput,
+    EditInput,
+    NextInput,
+    Pick,
+    RegenerateInput,
+    TextInput,
+    ThinkingInput,
+)
 from .projections.active_problem import ActiveProblem
 from .projections.attempts import Attempt
 from .projections.findings import Finding
@@ -44,6 +54,7 @@ from .projections.summary import ChatState
 
 __all__ = [
     "ActiveProblem",
+    "AnswerInput",
     "AsyncTurn",
     "AsyncTutorLog",
     "Attempt",
@@ -53,6 +64,7 @@ __all__ = [
     "ContinueInput",
     "Contradiction",
     "DeckTutor",
+    "EditInput",
     "ErasedChat",
     "Failure",
     "FeedEntry",
@@ -70,7 +82,10 @@ __all__ = [
     "OpenCall",
     "Page",
     "Pick",
+    "ProblemTools",
+    "QuestionTool",
     "Refused",
+    "RegenerateInput",
     "Repaired",
     "Report",
     "Step",
@@ -78,6 +93,7 @@ __all__ = [
     "TextInput",
     "ThinkingInput",
     "TooLarge",
+    "ToolRoles",
     "Turn",
     "TurnEvent",
     "TurnLease",

@@ -4,13 +4,13 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from .roles import OWN_PROBLEM, ProblemKind
 from .values import JsonObject, as_object
 
-_PROSE = frozenset({"statement", "modelSolution", "verdict"})
 _JSON_STARTS = frozenset('"[{ntf')
 
 
-def as_meant(arguments: Any) -> JsonObject:
+def as_meant(arguments: Any, kind: ProblemKind = OWN_PROBLEM) -> JsonObject:
     """The arguments with a second encoding undone; empty if they are not an object."""
     written = as_object(unwrapped(unwrapped(arguments)))
     meant = dict(written)
@@ -18,13 +18,13 @@ def as_meant(arguments: Any) -> JsonObject:
         if type(value) is str and value[:1] in _JSON_STARTS:
             inner = unwrapped(value)
             # As prose, `null` and `[1, 2]` are words.
-            if name not in _PROSE or type(inner) is str:
+            if name not in (kind.statement, kind.solution, kind.verdict) or type(inner) is str:
                 meant[name] = inner
     # Quotes can be part of an answer, so they go only if the statement was wrapped too.
-    if "modelSolution" in written and meant.get("statement") == written.get("statement"):
-        meant["modelSolution"] = written["modelSolution"]
-    if type(meant.get("target")) is str:
-        meant["target"] = [meant["target"]]
+    if kind.solution in written and meant.get(kind.statement) == written.get(kind.statement):
+        meant[kind.solution] = written[kind.solution]
+    if type(meant.get(kind.skills)) is str:
+        meant[kind.skills] = [meant[kind.skills]]
     return meant
 
 

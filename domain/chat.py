@@ -11,15 +11,17 @@ from msgspec.structs import replace
 
 from . import events as e
 from .arguments import as_meant
-from .calls import CONCLUDE, GATED_TOOLS, PROBLEM, QUESTION_TOOLS, Call, Reply
+from .calls import SKIPS, Call, Reply
+from .declarations import roles_in
 from .lease import FREE, Lease
-from .messages import events_of
-from .parts import call_of
+from .messages import PAUSED, events_of, retracted_count
+from .parts import AWAITS_APPROVAL, call_of
+from .roles import NO_QUESTIONS, OWN_PROBLEM, RECORD_ROLES, Roles
 from .slot import Problem, Slot
 from .values import JsonObject, as_list, as_millis, as_object, as_text
 
 # Raise this when a change to the folds alters a stored row: older rows are then refolded.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 PRACTICE = "practice"
 TEACH = "teach"
@@ -46,6 +48,10 @@ class Chat(Struct, omit_defaults=True):
     title: str = ""
     learner: str | None = None
     coverage: float | None = None
+    # The file and line that it was imported from.
+    source: str | None = None
+    # None for a chat of the first format, whose roles follow its kind.
+    declared_roles: Roles | None = None
     erased: bool = False
     created_at: int = 0
     updated_at: int = 0
@@ -61,6 +67,13 @@ class Chat(Struct, omit_defaults=True):
     calls_acked: int = 0
     calls_errored: int = 0
     stray_results: int = 0
+    # The learner's newest input, by its message's index.
+    input_index: int = -1
+    input_kind: Literal["", "text", "marker", "answer"] = ""
+    # The newest message that no retraction may cross, and what it was.
+    fixed_index: int = -1
+    fixed_by: str = ""
+    last_retraction: int = 0
 
     # The rest belongs to the command under way, and is no part of a snapshot.
     now: int = 0
@@ -69,6 +82,12 @@ class Chat(Struct, omit_defaults=True):
     changed_problems: dict[int, Problem] = {}
     # The repository's own notes on how it was loaded.
     stored: Any = None
+
+    @property
+    def roles(self) -> Roles:
+        if self.declared_roles is not None:
+            return self.declared_roles
+        return RECORD_ROLES if self.kind in (TEACH, PRACTICE) else NO_QUESTIONS
 
     def admit(self, turn_id: str | None) -> None:
         self.lease.admit(turn_id, self.id, self.now)
@@ -118,7 +137,9 @@ _FOLDED = Chat.__struct_fields__[: Chat.__struct_fields__.index("now")]
 
 
 def _started(chat: Chat, event: e.Event, at: int | None) -> Effect:
-    chat.created_at = at or 0
+    chat.created_at, chat.source = at or 0, event.data.get("source")
+    if "toolRoles" in event.data:
+        chat.declared_roles = roles_in(event.data["toolRoles"])
     return _changed(chat, event, at)
 
 
@@ -136,6 +157,8 @@ def _erased(chat: Chat, event: e.Event, at: int | None) -> Effect:
 
 def _learner_spoke(chat: Chat, event: e.Event, at: int | None) -> Effect:
     chat.needs_continuation = chat.reply.overtaken = True
+    chat.input_index = chat.message_count - 1
+    chat.input_kind = "text" if type(event) is e.LearnerWrote else "marker"
     return NO_EFFECT
 
 
@@ -151,32 +174,37 @@ def _learner_worked(chat: Chat, event: e.Event, at: int | None) -> Effect:
 
 def _learner_dismissed(chat: Chat, event: e.Event, at: int | None) -> Effect:
     chat.needs_continuation, chat.reply.overtaken = False, True
+    if chat.slot.active:
+        _fix(chat, "a dismissal")
     return Effect(None, chat.slot.dismiss(event.originator_version, at))
 
 
 def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
     stop_reason = event.data.get("stopReason")
-    chat.reply = Reply([], at, stop_reason in ("error", "aborted"))
+    chat.reply = Reply([], at, stop_reason in ("error", "aborted"), chat.message_count - 1)
     chat.slot.displaced.clear()
     if stop_reason != "error":
-        chat.needs_continuation = False
+        chat.needs_continuation = stop_reason == PAUSED
     return NO_EFFECT
 
 
 def _tool_called(chat: Chat, event: e.Event, at: int | None) -> Effect:
     made, reply = call_of(event.data["call"]), chat.reply
-    name = made.name
-    call = Call(made.id, name, event.originator_version, chat.message_count - 1)
+    role, kind = chat.roles.of(made.name)
+    call = Call(made.id, made.name, event.originator_version, chat.message_count - 1, role)
     reply.calls.append(call)
     chat.calls_made += 1
-    if name in GATED_TOOLS:
-        call.arguments = made.arguments
-    elif name in QUESTION_TOOLS:
-        reply.asks = True
-        if chat.phase == "plan" and _teaches_a_node(name, made.arguments):
-            chat.phase = "teach"
+    if role == "asks":
+        reply.asks, call.awaiting = True, "answer"
+    elif role:
+        call.is_own, call.arguments = kind is OWN_PROBLEM, made.arguments
+    if chat.phase == "plan" and _teaches_a_node(made.name, made.arguments):
+        chat.phase = "teach"
+        _fix(chat, "a change of phase")
     if not reply.broken:
-        chat.needs_continuation = not reply.asks
+        chat.needs_continuation = not (reply.asks or reply.has_approvals)
+    if AWAITS_APPROVAL in made.block:
+        _await_approval(chat, call)
     return Effect(call)
 
 
@@ -187,7 +215,7 @@ def _teaches_a_node(tool: str, arguments: Any) -> bool:
 def _tool_answered(chat: Chat, event: e.Event, at: int | None) -> Effect:
     result, reply = event.data, chat.reply
     call = reply.call_answered_by(
-        as_text(result.get("toolCallId")), as_text(result.get("toolName"))
+        as_text(result.get("toolCallId")), as_text(result.get("toolName")), result.get(SKIPS)
     )
     if call is None:
         chat.stray_results += 1
@@ -200,26 +228,68 @@ def _tool_answered(chat: Chat, event: e.Event, at: int | None) -> Effect:
         call.status = "errored"
         chat.calls_errored += 1
         problems = ()
+    if call.awaiting == "approval":
+        _fix(chat, "an approval")
     call.arguments = None
-    if call.name in QUESTION_TOOLS and as_object(result.get("details")).get("dismissed") is True:
+    if call.role == "asks" and as_object(result.get("details")).get("dismissed") is True:
         reply.hands_over = True
     if not reply.overtaken:
         chat.needs_continuation = not (
-            reply.hands_over or chat.slot.pending_dismissal is not None or reply.pending_question
+            reply.hands_over or chat.slot.pending_dismissal is not None or reply.waits
         )
     return Effect(call, problems)
 
 
 def _count_acked_call(chat: Chat, call: Call, details: Any) -> tuple[Problem, ...]:
-    if call.name == PROBLEM:
+    if call.role == "asks":
+        chat.input_index, chat.input_kind = chat.message_count - 1, "answer"
+        _fix(chat, "an answer")
+    elif call.role:
+        _fix(chat, "a move of the slot")
+        kind = chat.roles.of(call.name)[1]
+        if call.role == "closes":
+            return chat.slot.conclude(call, kind, chat.reply.at)
         chat.reply.hands_over = True
-        return chat.slot.pose(Problem.posed_by(call, chat.pick_ids, chat.reply.at))
-    if call.name == CONCLUDE:
-        return chat.slot.conclude(call, chat.reply.at)
+        return chat.slot.pose(Problem.posed_by(call, kind, chat.pick_ids, chat.reply.at))
     probed = call.name == "probe_done" and as_object(details).get("ok") is not False
     if probed and chat.phase == "probe":
         chat.phase = "plan"
+        _fix(chat, "a change of phase")
     return ()
+
+
+def _approval_awaited(chat: Chat, event: e.Event, at: int | None) -> Effect:
+    index, calls = as_object(event.data.get("details")).get("callIndex"), chat.reply.calls
+    if type(index) is int and 0 <= index < len(calls):
+        _await_approval(chat, calls[index])
+    return NO_EFFECT
+
+
+def _await_approval(chat: Chat, call: Call) -> None:
+    if call.status == "dangling" and not (call.is_own or chat.reply.broken):
+        call.awaiting, chat.reply.has_approvals = "approval", True
+        chat.needs_continuation &= chat.reply.overtaken
+        _fix(chat, "an approval")
+
+
+def _retracted(chat: Chat, event: e.Event, at: int | None) -> Effect:
+    if count := retracted_count(event.data):
+        index = chat.reply.message_index
+        if index is not None and index >= chat.message_count - 1 - count:
+            for call in chat.reply.calls:
+                call.is_retracted = True
+            chat.reply = Reply([])
+        chat.needs_continuation, chat.last_retraction = True, event.originator_version
+    return NO_EFFECT
+
+
+def _compacted(chat: Chat, event: e.Event, at: int | None) -> Effect:
+    _fix(chat, "a compaction")
+    return NO_EFFECT
+
+
+def _fix(chat: Chat, cause: str) -> None:
+    chat.fixed_index, chat.fixed_by = chat.message_count - 1, cause
 
 
 def _picked(chat: Chat, event: e.Event, at: int | None) -> Effect:
@@ -249,6 +319,8 @@ _RULES: dict[type[e.Event], Callable[[Chat, e.Event, int | None], Effect]] = {
     e.ToolErrored: _tool_answered,
     e.DismissalMarked: _learner_dismissed,
     e.PicksMarked: _picked,
-    e.CompactionMarked: _unchanged,
+    e.CompactionMarked: _compacted,
+    e.ApprovalMarked: _approval_awaited,
+    e.RetractionMarked: _retracted,
     e.MessageNoted: _unchanged,
 }

@@ -1,12 +1,10 @@
 """Setting a problem aside, and the pair of messages that later tells the model."""
 
 from . import gate
-from .calls import CONCLUDE
 from .chat import Chat
 from .errors import Refused
 from .messages import ASSISTANT, DISMISSAL, Message, marker
 from .parts import tool_call
-from .slot import DISMISSED
 
 
 def require_active(chat: Chat, call_id: str, position: int | None) -> None:
@@ -30,7 +28,8 @@ def settle_dismissal(chat: Chat) -> None:
     dismissed = chat.slot.pending_dismissal
     if dismissed is None:
         return
-    call = tool_call(f"call_conc_{dismissed}", CONCLUDE, {"outcome": DISMISSED})
+    kind = chat.roles.kind(chat.slot.kind)
+    call = tool_call(f"call_conc_{dismissed}", kind.closes, kind.dismissal)
     own = {"stopReason": "toolUse", "provider": "tutorlog"}
     chat.add_message(Message(ASSISTANT, [call], own).as_json())
-    chat.add_message(gate.ack(call.id, CONCLUDE).block)
+    chat.add_message(gate.ack(call.id, call.name, opens=False).block)

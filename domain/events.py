@@ -17,7 +17,7 @@ class Event(Struct, frozen=True, gc=False):
 
 
 class ChatStarted(Event, frozen=True):
-    """`data`: `kind`, `title`, `learner`, `timestamp`."""
+    """`data`: `kind`, `title`, `learner`, `toolRoles`, `timestamp`; an import's `source`."""
 
 
 class ChatChanged(Event, frozen=True):
@@ -84,6 +84,14 @@ class CompactionMarked(MessageEvent, frozen=True):
     """A summary that stands, for the model, in place of earlier messages."""
 
 
+class ApprovalMarked(MessageEvent, frozen=True):
+    """A call of the newest reply waits for a person."""
+
+
+class RetractionMarked(MessageEvent, frozen=True):
+    """The messages just before it are taken back."""
+
+
 class MessageNoted(MessageEvent, frozen=True):
     """Any other message: a system prompt, another marker, an unknown role."""
 
@@ -105,6 +113,8 @@ EVENT_TYPES: dict[str, type[Event]] = {
         DismissalMarked,
         PicksMarked,
         CompactionMarked,
+        ApprovalMarked,
+        RetractionMarked,
         MessageNoted,
     )
 }

@@ -1,38 +1,54 @@
-"""The gate: it answers `problem` and `conclude` calls from the chat as it is now."""
+"""The gate: it judges the calls that open and close problems, from the chat as it is now."""
 
 from pydantic import ValidationError
 
 from . import wording
 from .arguments import as_meant
-from .calls import PROBLEM, Call
+from .calls import Call
 from .chat import Chat
 from .parts import ToolResult, text, tool_result
 from .tools import TOOL_ARGUMENTS
 from .validation import faults_of
 
 
-def answer(chat: Chat, call: Call, *, is_cut_short: bool) -> ToolResult:
-    """The result for a gated call of the newest reply."""
-    objection = _objection_to_move(chat, call) or _objection_to_arguments(call, is_cut_short)
+def answer(chat: Chat, call: Call, *, after: Call | None, is_cut_short: bool) -> ToolResult | None:
+    """The call's result, or None if it is allowed and the host's to run.
+
+    `after` is the last such call before it, which is taken as acked.
+    """
+    objection = _objection_to_move(chat, call, after) or _objection_to_arguments(call, is_cut_short)
     if objection:
-        return tool_result(call.id, call.name, [text(objection)], is_error=True)
-    return ack(call.id, call.name)
+        return chat.reply.result_for(call, [text(objection)], is_error=True)
+    return ack(call.id, call.name, opens=call.role == "opens") if call.is_own else None
 
 
-def ack(call_id: str, tool: str) -> ToolResult:
-    words = wording.POSED if tool == PROBLEM else wording.CONCLUDED
+def ack(call_id: str, tool: str, *, opens: bool) -> ToolResult:
+    words = wording.POSED if opens else wording.CONCLUDED
     return tool_result(call_id, tool, [text(words)], is_error=False)
 
 
-def _objection_to_move(chat: Chat, call: Call) -> str | None:
-    active = chat.slot.active
+def objection_to_ack(chat: Chat, call: Call) -> str | None:
+    """The slot may have changed between the gate's judgement and the host's result."""
+    return _objection_to_move(chat, call, None) if call.role == "opens" else None
+
+
+def _objection_to_move(chat: Chat, call: Call, after: Call | None) -> str | None:
     if chat.slot.pending_dismissal is not None:
         return wording.SET_ASIDE
-    if call.name == PROBLEM:
-        return wording.ALREADY_ACTIVE if active else None
-    if active is None:
-        return wording.NOTHING_ACTIVE
-    return wording.JUST_POSED if active.position >= chat.reply.calls[0].position else None
+    roles, active = chat.roles, chat.slot.active
+    if after:
+        kind = roles.of(after.name)[1] if after.role == "opens" else None
+        is_new = True
+    else:
+        kind = active and roles.kind(active.kind)
+        is_new = bool(active and active.position >= chat.reply.calls[0].position)
+    if call.role == "opens":
+        return wording.already_active(kind.closes) if kind else None
+    if kind is None:
+        return wording.nothing_active(roles.of(call.name)[1].opens)
+    if kind.closes != call.name:
+        return wording.other_kind(kind.name, kind.closes)
+    return wording.JUST_POSED if is_new else None
 
 
 def _objection_to_arguments(call: Call, is_cut_short: bool) -> str | None:
@@ -40,7 +56,8 @@ def _objection_to_arguments(call: Call, is_cut_short: bool) -> str | None:
     if is_cut_short:
         return wording.CUT_SHORT
     try:
-        TOOL_ARGUMENTS[call.name].model_validate(as_meant(call.arguments))
+        if call.is_own:
+            TOOL_ARGUMENTS[call.name].model_validate(as_meant(call.arguments))
     except ValidationError as error:
         return wording.invalid_arguments(call.name, faults_of(error))
     return None

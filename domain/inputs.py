@@ -1,21 +1,16 @@
-"""What callers hand in: the learner's four inputs, and a chat's settings."""
+"""What callers hand in: the learner's inputs, and a chat's settings."""
 
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, Field
 
 from .chat import PRACTICE
-from .limits import MAX_LEASE_SECONDS, MAX_NAME_LENGTH, MAX_PICKS, MAX_TITLE_LENGTH
+from .declarations import ToolRoles
+from .limits import MAX_LEASE_SECONDS, MAX_PICKS, MAX_TITLE_LENGTH
+from .strict import Name, Strict
 
-Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 LeaseSeconds = Annotated[float, Field(gt=0, le=MAX_LEASE_SECONDS)]
 Title = Annotated[str, Field(max_length=MAX_TITLE_LENGTH)]
-
-
-class Strict(BaseModel):
-    """A misspelt field is an error, because ignoring it would lose what the caller meant."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class TextInput(Strict):
@@ -47,8 +42,37 @@ class ContinueInput(Strict):
     type: Literal["continue"] = "continue"
 
 
+class AnswerInput(Strict):
+    """The answer to a waiting question."""
+
+    type: Literal["answer"] = "answer"
+    call_id: str = Field(validation_alias=AliasChoices("call_id", "callId"))
+    text: str
+    position: int | None = None
+
+
+class RegenerateInput(Strict):
+    """Takes back all since the learner's newest input, and asks again."""
+
+    type: Literal["regenerate"] = "regenerate"
+
+
+class EditInput(Strict):
+    """Takes back the learner's newest text too, and puts this one in its place."""
+
+    type: Literal["edit"] = "edit"
+    text: str
+
+
 Input: TypeAlias = Annotated[
-    TextInput | ThinkingInput | NextInput | ContinueInput, Field(discriminator="type")
+    TextInput
+    | ThinkingInput
+    | NextInput
+    | ContinueInput
+    | AnswerInput
+    | RegenerateInput
+    | EditInput,
+    Field(discriminator="type"),
 ]
 
 
@@ -66,6 +90,7 @@ class NewChat(Strict):
     title: Title = ""
     learner: Name | None = None
     picks: list[Pick] = Field(default=[], max_length=MAX_PICKS)
+    tool_roles: ToolRoles | None = None
 
 
 class ChatChanges(Strict):

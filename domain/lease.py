@@ -4,10 +4,17 @@ from msgspec import Struct
 
 from .errors import TurnLost, TurnRunning
 
+# It starts the id of a turn that keeps its lease after its last step.
+HELD = "held-"
+
 
 class Lease(Struct, frozen=True, gc=False):
     turn_id: str | None = None
     expires_at: int = 0
+
+    @property
+    def lasts_until_released(self) -> bool:
+        return self.turn_id is not None and self.turn_id.startswith(HELD)
 
     def is_held(self, now: int) -> bool:
         return self.turn_id is not None and now < self.expires_at

@@ -15,6 +15,8 @@ MAX_CALLS_PER_MESSAGE = 1000
 MAX_NAME_LENGTH = 200
 MAX_TITLE_LENGTH = 2000
 MAX_PICKS = 64
+# Kinds of problem, questions, and the items of each list in a kind.
+MAX_ROLES = 64
 MAX_PAGE_SIZE = 1000
 # A page ends with the item that reaches this.
 MAX_PAGE_BYTES = 4 * MIB

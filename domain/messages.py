@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from .errors import TooLarge
 from .events import (
+    ApprovalMarked,
     CompactionMarked,
     DismissalMarked,
     Event,
@@ -16,6 +17,7 @@ from .events import (
     ModelReplied,
     NextMarked,
     PicksMarked,
+    RetractionMarked,
     ThinkingMarked,
     ToolAcked,
     ToolCalled,
@@ -29,6 +31,8 @@ USER = "user"
 ASSISTANT = "assistant"
 TOOL = "toolResult"
 SYSTEM = "system"
+# The stop reason of a reply that its model will go on with when it is sent back.
+PAUSED = "paused"
 
 # The learner's work on a problem. Only the public names call it thinking.
 WORKING = "practice-thinking"
@@ -36,6 +40,8 @@ NEXT = "practice-next"
 DISMISSAL = "problem-dismissed"
 PICKS = "graph-context"
 COMPACTION = "compaction"
+APPROVAL = "approval-awaited"
+RETRACTION = "retraction"
 
 _MARKERS: dict[str, type[MessageEvent]] = {
     WORKING: ThinkingMarked,
@@ -43,6 +49,8 @@ _MARKERS: dict[str, type[MessageEvent]] = {
     DISMISSAL: DismissalMarked,
     PICKS: PicksMarked,
     COMPACTION: CompactionMarked,
+    APPROVAL: ApprovalMarked,
+    RETRACTION: RetractionMarked,
 }
 
 
@@ -135,6 +143,11 @@ def messages_of(events: Iterable[Event]) -> list[JsonObject]:
             content.insert(event.data["index"], event.data["call"])
             messages[-1] = {**messages[-1], "content": content}
     return messages
+
+
+def retracted_count(retraction: JsonObject) -> int:
+    count = as_object(retraction.get("details")).get("messages")
+    return count if type(count) is int and 0 < count < 2**31 else 0
 
 
 def marker(custom_type: str, content: Any, details: Any, *, display: bool) -> JsonObject:

@@ -4,9 +4,9 @@ from msgspec import Struct
 
 from .arguments import as_meant
 from .calls import Call
-from .values import JsonObject, as_list, as_text
+from .roles import DISMISSED, OWN_PROBLEM, PROBLEM, ProblemKind
+from .values import JsonObject, as_list, as_text, spelled_out
 
-DISMISSED = "dismissed"
 SUPERSEDED = "superseded"
 
 
@@ -20,9 +20,12 @@ class Problem(Struct, omit_defaults=True, gc=False):
     mode: str | None
     targets: list[str]
     posed_at: int | None
+    kind: str = PROBLEM
+    shown: JsonObject = {}
     submissions: int = 0
     commits: int = 0
     outcome: str | None = None
+    solved: bool = False
     verdict: str | None = None
     rung: str | None = None
     miss_class: str | None = None
@@ -32,36 +35,45 @@ class Problem(Struct, omit_defaults=True, gc=False):
     closed_position: int | None = None
 
     @classmethod
-    def posed_by(cls, call: Call, pick_ids: dict[str, str], at: int | None) -> "Problem":
-        meant = as_meant(call.arguments)
-        named = filter(None, map(as_text, as_list(meant.get("target"))))
+    def posed_by(
+        cls, call: Call, kind: ProblemKind, pick_ids: dict[str, str], at: int | None
+    ) -> "Problem":
+        meant = as_meant(call.arguments, kind)
+        named = filter(None, map(as_text, as_list(_named(meant, kind.skills))))
         return cls(
             call_id=call.id,
             position=call.position,
-            statement=as_text(meant.get("statement")),
-            solution=solution_in(meant),
-            mode=as_text(meant.get("mode")) or None,
+            statement=as_text(meant.get(kind.statement)),
+            solution=solution_in(meant, kind),
+            mode=as_text(meant.get("mode")) or None if kind is OWN_PROBLEM else None,
             targets=list({pick_ids.get(name, name): None for name in named}),
             posed_at=at,
+            kind=kind.name,
+            shown={name: meant[name] for name in kind.shown if name in meant},
         )
 
-    def conclude(self, call: Call, at: int | None) -> None:
-        meant = as_meant(call.arguments)
-        retest = meant.get("retest")
-        self.outcome = as_text(meant.get("outcome")) or "concluded"
-        self.verdict = verdict_in(meant)
-        self.rung = as_text(meant.get("rung")) or None
-        self.miss_class = as_text(meant.get("missClass")) or None
-        self.retest = retest if isinstance(retest, bool) else None
+    def conclude(self, call: Call, kind: ProblemKind, at: int | None) -> None:
+        meant = as_meant(call.arguments, kind)
+        self.outcome = spelled_out(_named(meant, kind.outcome)) or "concluded"
+        self.solved, self.verdict = self.outcome in kind.solved, verdict_in(meant, kind)
         self.closed_at, self.closed_position = at, call.position
+        # A learner sees attempts, and of a host's arguments only those that its roles list.
+        if kind is OWN_PROBLEM:
+            self.rung = as_text(meant.get("rung")) or None
+            self.miss_class = as_text(meant.get("missClass")) or None
+            self.retest = retest if isinstance(retest := meant.get("retest"), bool) else None
 
 
-def solution_in(pose: JsonObject) -> str:
-    return as_text(pose.get("modelSolution"))
+def solution_in(pose: JsonObject, kind: ProblemKind) -> str:
+    return spelled_out(_named(pose, kind.solution))
 
 
-def verdict_in(conclusion: JsonObject) -> str | None:
-    return as_text(conclusion.get("verdict")) or None
+def verdict_in(conclusion: JsonObject, kind: ProblemKind) -> str | None:
+    return as_text(_named(conclusion, kind.verdict)) or None
+
+
+def _named(arguments: JsonObject, name: str) -> object:
+    return arguments.get(name) if name else None
 
 
 class Slot(Struct, omit_defaults=True, gc=False):
@@ -74,6 +86,8 @@ class Slot(Struct, omit_defaults=True, gc=False):
     active: Problem | None = None
     pending_dismissal: str | None = None
     last_move: int = 0
+    # That of the active or the dismissed problem.
+    kind: str = PROBLEM
     # Pushed out by a pose of the newest reply, whose conclude may yet be acked.
     displaced: list[Problem] = []
 
@@ -83,21 +97,24 @@ class Slot(Struct, omit_defaults=True, gc=False):
             return (problem,)
         previous = self.active
         self._move(problem.position, problem, None)
+        self.kind = problem.kind
         if previous is None:
             return (problem,)
         self._displace(previous, problem.posed_at)
         return (previous, problem)
 
-    def conclude(self, call: Call, at: int | None) -> tuple[Problem, ...]:
+    def conclude(self, call: Call, kind: ProblemKind, at: int | None) -> tuple[Problem, ...]:
         if call.position < self.last_move:
             earlier = [problem for problem in self.displaced if problem.position < call.position]
             problem = max(earlier, key=lambda problem: problem.position, default=None)
+        elif kind.name != self.kind and (self.active or self.pending_dismissal is not None):
+            return ()
         else:
             problem = self.active
             self._move(call.position, None, None)
-        if problem is None or problem.closed_position is not None:
+        if problem is None or problem.closed_position is not None or problem.kind != kind.name:
             return ()
-        problem.conclude(call, at)
+        problem.conclude(call, kind, at)
         return (problem,)
 
     def dismiss(self, position: int, at: int | None) -> tuple[Problem, ...]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from .calls import CONCLUDE, PROBLEM
+from .roles import CONCLUDE, PROBLEM
 
 Prose = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 

@@ -9,19 +9,28 @@ NEXT_PROBLEM = "I am ready for the next problem."
 POSED = "The learner now sees the problem. Stop here and wait for their work."
 CONCLUDED = "The problem is closed."
 
-ALREADY_ACTIVE = (
-    "A problem is already active. Help the learner with it, or call `conclude` before you pose "
-    "another."
-)
-NOTHING_ACTIVE = (
-    "There is no problem to conclude. Reply to the learner, or pose one with `problem`."
-)
 JUST_POSED = (
     "The learner has not seen this problem yet. Wait for their work before you conclude it."
 )
 SET_ASIDE = "The learner set the problem aside. Stop here and wait for their next message."
 CUT_SHORT = "Your reply hit its length limit inside this call. Make the call again, more briefly."
+NOT_APPROVED = "The call was not approved, so it did not run."
 NO_SUCH_TOOL = "There is no such tool. Use `problem` or `conclude`, or reply in plain text."
+
+
+def already_active(closes: str) -> str:
+    return (
+        f"A problem is already active. Help the learner with it, or call `{closes}` before you "
+        "pose another."
+    )
+
+
+def nothing_active(opens: str) -> str:
+    return f"There is no problem to conclude. Reply to the learner, or pose one with `{opens}`."
+
+
+def other_kind(kind: str, closes: str) -> str:
+    return f"The active problem is of the kind `{kind}`. Close it with `{closes}`."
 
 
 def working(text: str, *, commit: bool) -> str:

@@ -1,6 +1,9 @@
 """The problem on the learner's screen."""
 
 from ..domain.chat import Chat
+from ..domain.roles import PROBLEM
+from ..domain.slot import Problem
+from ..domain.values import JsonObject
 from .model import ReadModel
 
 
@@ -8,12 +11,20 @@ class ActiveProblem(ReadModel):
     call_id: str
     position: int
     statement: str
+    kind: str = PROBLEM
+    # The other arguments that its roles let the learner see.
+    shown: JsonObject = {}
 
 
 def active_problem_of(chat: Chat) -> ActiveProblem | None:
-    problem = chat.slot.active
-    if problem is None:
-        return None
+    return chat.slot.active and shown_of(chat.slot.active)
+
+
+def shown_of(problem: Problem) -> ActiveProblem:
     return ActiveProblem(
-        call_id=problem.call_id, position=problem.position, statement=problem.statement
+        call_id=problem.call_id,
+        position=problem.position,
+        statement=problem.statement,
+        kind=problem.kind,
+        shown=problem.shown,
     )

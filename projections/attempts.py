@@ -6,8 +6,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ..domain.chat import Chat
-from ..domain.slot import DISMISSED, Problem
-from ..domain.values import moment_of
+from ..domain.roles import DISMISSED, OWN_PROBLEM, ProblemKind
+from ..domain.slot import Problem
+from ..domain.values import JsonObject, moment_of
 from .model import ReadModel
 
 
@@ -32,6 +33,9 @@ class Attempt(ReadModel):
     posed_at: datetime | None
     closed_at: datetime | None
     closed_position: int | None
+    kind: str
+    shown: JsonObject
+    solved: bool
 
 
 class AttemptRow(Struct, gc=False):
@@ -53,6 +57,11 @@ class AttemptRow(Struct, gc=False):
     posed_at: int | None
     closed_at: int | None
     closed_position: int | None
+    kind: str
+    shown: JsonObject
+    solved: bool
+    # For a host's tools, which arguments hold the solution and the verdict.
+    arguments: ProblemKind | None
 
     def as_attempt(self, solution: str, verdict: str | None) -> Attempt:
         # Only the model's conclusion uncovers the solution.
@@ -67,6 +76,7 @@ class AttemptRow(Struct, gc=False):
 
 
 def attempt_row(chat: Chat, problem: Problem) -> AttemptRow:
+    kind = chat.roles.kind(problem.kind)
     return AttemptRow(
         chat.id,
         problem.position,
@@ -84,4 +94,8 @@ def attempt_row(chat: Chat, problem: Problem) -> AttemptRow:
         problem.posed_at,
         problem.closed_at,
         problem.closed_position,
+        problem.kind,
+        problem.shown,
+        problem.solved,
+        None if kind is OWN_PROBLEM else kind,
     )

@@ -3,8 +3,9 @@
 import re
 from typing import Any, Literal
 
-from ..domain.arguments import as_meant
-from ..domain.calls import CONCLUDE, GATED_TOOLS, PROBLEM, QUESTION_TOOLS, Call
+from msgspec.structs import replace
+
+from ..domain.calls import Call
 from ..domain.chat import Chat, Effect
 from ..domain.events import (
     DismissalMarked,
@@ -14,8 +15,9 @@ from ..domain.events import (
     ToolCalled,
     ToolErrored,
 )
+from ..domain.slot import Problem
 from ..domain.values import as_text, text_of
-from .active_problem import ActiveProblem
+from .active_problem import ActiveProblem, shown_of
 from .model import ReadModel
 
 FindingKind = Literal[
@@ -66,13 +68,13 @@ class FindingsFold:
                 self._blind_move, self._blind_pose = (chat.version, chat.message_count - 1), None
         elif type(event) is ToolCalled:
             self._calls.append(call)
-            if call.name in GATED_TOOLS:
+            if call.role in ("opens", "closes"):
                 self._active_before_reply = chat.slot.active is not None
                 self._blind_move = (call.position, call.message_index)
-                self._blind_pose = (call, call.arguments) if call.name == PROBLEM else None
+                self._blind_pose = (call, call.arguments) if call.role == "opens" else None
         elif (
             type(event) is ToolErrored
-            and call.name == PROBLEM
+            and call.role == "opens"
             and _ALREADY_ACTIVE.search(text_of(event.data.get("content")))
         ):
             self._refused_poses.append((call, chat.reply.calls, self._active_before_reply))
@@ -82,8 +84,8 @@ class FindingsFold:
         if self._blind_pose is None:
             return None
         call, arguments = self._blind_pose
-        statement = as_text(as_meant(arguments).get("statement"))
-        return ActiveProblem(call_id=call.id, position=call.position, statement=statement)
+        kind = self._chat.roles.of(call.name)[1]
+        return shown_of(Problem.posed_by(replace(call, arguments=arguments), kind, {}, None))
 
     def findings(self) -> list[Finding]:
         found = [*self._about_the_slot(), *self._about_calls()]
@@ -103,7 +105,8 @@ class FindingsFold:
             if not _was_active_at(call, calls, was_active_before=was_active)
         ]
         active = self._chat.slot.active
-        if self._blind_pose and (pose := self._blind_pose[0]).status != "acked":
+        pose = self._blind_pose and self._blind_pose[0]
+        if pose and pose.status != "acked" and pose not in self._chat.reply.waiting_calls:
             fate = "was refused" if pose.status == "errored" else "got no result"
             text = f"{fate}, yet a result-blind reading shows it as the active problem."
             found.append(_about(pose, "phantom_problem", text))
@@ -113,11 +116,11 @@ class FindingsFold:
         return found
 
     def _about_calls(self) -> list[Finding]:
-        pending = {c.position for c in self._chat.reply.open_calls if c.name in QUESTION_TOOLS}
+        pending = {c.position for c in self._chat.reply.waiting_calls}
         seen_ids: set[str] = set()
         found: list[Finding] = []
         for call in self._calls:
-            if call.status == "dangling" and call.position not in pending:
+            if call.status == "dangling" and not (call.position in pending or call.is_retracted):
                 found.append(_about(call, "dangling_call", "has no result."))
             if call.id in seen_ids:
                 found.append(_about(call, "reused_call_id", "has the id of an earlier call."))
@@ -128,8 +131,12 @@ class FindingsFold:
 def _was_active_at(pose: Call, calls: list[Call], *, was_active_before: bool) -> bool:
     """The slot at the pose's own place, in whatever order its reply's results arrived."""
     for call in reversed(calls):
-        if call.position < pose.position and call.status == "acked" and call.name in GATED_TOOLS:
-            return call.name != CONCLUDE
+        if (
+            call.position < pose.position
+            and call.status == "acked"
+            and call.role in ("opens", "closes")
+        ):
+            return call.role == "opens"
     return was_active_before
 
 

@@ -5,7 +5,7 @@ Marks set these off. A mark that is quoted, fenced or set in a sentence like a w
 
 import re
 
-from ..domain.calls import GATED_TOOLS
+from ..domain.roles import CONCLUDE, PROBLEM
 from ..domain.values import JsonObject, as_text
 
 # Set on a reply whose text may all be thinking.
@@ -44,7 +44,7 @@ _STARTS_OF_CALLS = (
     *(
         f'{{{indent}"name":{space}"{tool}",{indent or space}"{key}":'
         for indent, space in (("", ""), ("", " "), ("\n  ", " "))
-        for tool in GATED_TOOLS
+        for tool in (PROBLEM, CONCLUDE)
         for key in ("arguments", "parameters")
     ),
 )

@@ -10,9 +10,10 @@ from typing import Any, Literal
 
 from ..domain import events as e
 from ..domain.arguments import as_meant
-from ..domain.calls import QUESTION_TOOLS, Call
+from ..domain.calls import Call
 from ..domain.chat import Chat
-from ..domain.values import as_list, as_millis, as_object, as_text, moment_of, text_of
+from ..domain.roles import RECORD_ROLES, Roles
+from ..domain.values import JsonObject, as_list, as_millis, as_object, as_text, moment_of, text_of
 from .attempts import Attempt
 from .hidden_text import shown_text
 from .model import ReadModel
@@ -45,19 +46,28 @@ class Message(ReadModel):
     commit: bool | None = None
     # The names of picks, or the options of a question.
     choices: list[str] = []
+    # That of a question.
+    call_id: str | None = None
     problem_call_id: str | None = None
+    problem_kind: str | None = None
+    # A problem's other arguments that the learner may see.
+    shown: JsonObject = {}
     problem_position: int | None = None
     outcome: str | None = None
+    solved: bool | None = None
     solution: str | None = None
 
 
-def visible_messages(events: Sequence[e.Event], attempts: Iterable[Attempt]) -> list[Message]:
+def visible_messages(
+    events: Sequence[e.Event], attempts: Iterable[Attempt], roles: Roles = RECORD_ROLES
+) -> list[Message]:
     """One entry or none for each event. A result counts only if its reply is among the events."""
     from_attempts = {m.position: m for attempt in attempts for m in _of_attempt(attempt)}
     # Pairing looks no further back than the newest reply, so a stretch of the log is enough.
-    pairing = Chat("")
+    pairing = Chat("", declared_roles=roles)
     entries = (
-        _of_event(event, pairing.apply(event).call) or from_attempts.get(event.originator_version)
+        _of_event(event, pairing.apply(event).call, roles)
+        or from_attempts.get(event.originator_version)
         for event in events
     )
     return [entry for entry in entries if entry]
@@ -67,13 +77,16 @@ def _of_attempt(attempt: Attempt) -> Iterable[Message]:
     about: dict[str, Any] = {
         "problem_call_id": attempt.call_id,
         "problem_position": attempt.position,
+        "problem_kind": attempt.kind,
         "outcome": attempt.outcome,
+        "solved": attempt.solved if attempt.outcome else None,
     }
     yield Message(
         position=attempt.position,
         role="tutor",
         kind="problem",
         text=attempt.statement,
+        shown=attempt.shown,
         at=attempt.posed_at,
         **about,
     )
@@ -90,10 +103,10 @@ def _of_attempt(attempt: Attempt) -> Iterable[Message]:
         )
 
 
-def _of_event(event: e.Event, call: Call | None) -> Message | None:
+def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None:
     data = event.data
     details = as_object(data.get("details"))
-    is_question = call is not None and call.name in QUESTION_TOOLS
+    question = call and roles.question(call.name)
     match event:
         case e.LearnerWrote():
             return _entry(event, "learner", "text", text_of(data.get("content")))
@@ -113,12 +126,13 @@ def _of_event(event: e.Event, call: Call | None) -> Message | None:
             if data.get("stopReason") == "error":
                 return _entry(event, "tutor", "failure", text)
             return _entry(event, "tutor", "reply", text) if text.strip() else None
-        case e.ToolCalled() if is_question:
+        case e.ToolCalled() if call and question:
             asked = as_meant(data["call"].get("arguments"))
-            text = as_text(asked.get("question")) or as_text(asked.get("prompt"))
-            options = _labels(asked.get("options"), "label")
-            return _entry(event, "tutor", "question", text, choices=options)
-        case e.ToolAcked() if is_question:
+            names = [question.text] if question.text else ["question", "prompt"]
+            text = next(filter(None, (as_text(asked.get(name)) for name in names)), "")
+            options = _labels(asked.get(question.options), "label")
+            return _entry(event, "tutor", "question", text, choices=options, call_id=call.id)
+        case e.ToolAcked() if question:
             if details.get("dismissed") is True:
                 return None
             return _entry(event, "learner", "answer", text_of(data.get("content")))

@@ -20,6 +20,8 @@ class CallRef(ReadModel):
     call_id: str
     name: str
     position: int
+    # What it waits for from a person, if anything.
+    awaiting: Literal["answer", "approval"] | None = None
 
 
 class CallCounts(ReadModel):
@@ -33,6 +35,7 @@ class ChatState(ReadModel):
     title: str
     kind: str
     learner: str | None
+    source: str | None = None
     version: int
     message_count: int
     active_problem: ActiveProblem | None
@@ -67,6 +70,7 @@ def state_of(chat: Chat) -> ChatState:
         title=chat.title,
         kind=chat.kind,
         learner=chat.learner,
+        source=chat.source,
         version=chat.version,
         message_count=chat.message_count,
         active_problem=active_problem_of(chat),
@@ -93,11 +97,13 @@ def state_of(chat: Chat) -> ChatState:
 def _ref_to(call: Call) -> CallRef:
     """Cached, because each of a reply's results lists the same open calls again."""
     is_short = len(call.id) + len(call.name) <= MAX_NAME_LENGTH
-    return (_cached_ref if is_short else _ref)(call.id, call.name, call.position)
+    return (_cached_ref if is_short else _ref)(call.id, call.name, call.position, call.awaiting)
 
 
-def _ref(call_id: str, name: str, position: int) -> CallRef:
-    return CallRef(call_id=call_id, name=name, position=position)
+def _ref(
+    call_id: str, name: str, position: int, awaiting: Literal["answer", "approval"] | None
+) -> CallRef:
+    return CallRef(call_id=call_id, name=name, position=position, awaiting=awaiting)
 
 
 _cached_ref = lru_cache(2 * MAX_CALLS_PER_MESSAGE)(_ref)

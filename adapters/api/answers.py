@@ -16,7 +16,7 @@ from ...projections.summary import CallRef, ChatState
 
 
 class GateResult(CallRef):
-    """The gate's answer to a `problem` or `conclude` call. `text` is meant for the model."""
+    """The gate's answer to a call that opens or closes a problem. `text` is meant for the model."""
 
     is_error: bool
     text: str
@@ -47,7 +47,9 @@ def step_of(
             for call, result in decided
         ],
         open_calls=[
-            OpenCall(**_named(call), arguments=made[call.position].arguments)
+            OpenCall(
+                **_named(call), awaiting=call.awaiting, arguments=made[call.position].arguments
+            )
             for call in chat.reply.open_calls
         ],
         ends_turn=is_last_step(chat),

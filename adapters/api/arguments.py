@@ -6,11 +6,14 @@ from typing import Any, TypeAlias
 
 from pydantic import ConfigDict, StrictBool, TypeAdapter
 
+from ...domain.declarations import ToolRoles
 from ...domain.errors import InvalidInput
-from ...domain.inputs import ChatChanges, Input, LeaseSeconds, NewChat, Strict
-from ..plain_json import mended
+from ...domain.inputs import ChatChanges, Input, LeaseSeconds, NewChat
+from ...domain.strict import Strict
+from ..plain_json import checked, mended
 
 InputLike: TypeAlias = Input | Mapping[str, Any]
+RolesLike: TypeAlias = ToolRoles | Mapping[str, Any]
 
 
 class ResultArguments(Strict):
@@ -28,6 +31,13 @@ NEW_CHAT = TypeAdapter(NewChat)
 CHAT_CHANGES = TypeAdapter(ChatChanges)
 RESULT = TypeAdapter(ResultArguments)
 LEASE_SECONDS: TypeAdapter[float] = TypeAdapter(LeaseSeconds, config=_LATER)
+
+
+_TOOL_ROLES = TypeAdapter(ToolRoles)
+
+
+def declared(tool_roles: RolesLike | None) -> ToolRoles | None:
+    return None if tool_roles is None else checked(_TOOL_ROLES, tool_roles, "tool_roles")
 
 
 def text(value: object, name: str) -> str:

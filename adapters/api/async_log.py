@@ -80,6 +80,8 @@ class AsyncTurn(_Wrapper[Turn]):
     neutral_transcript = _threaded(Turn.neutral_transcript)
     record_step = _queued(Turn.record_step)
     record_result = _queued(Turn.record_result)
+    await_approval = _queued(Turn.await_approval)
+    retract_step = _queued(Turn.retract_step)
     compact = _queued(Turn.compact)
 
 
@@ -118,6 +120,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
         learner_input: InputLike,
         *,
         seconds: float = DEFAULT_LEASE_SECONDS,
+        hold: bool = False,
         idempotency_key: str | None = None,
     ) -> AsyncGenerator[AsyncTurn]:
         taken: list[Turn] = []
@@ -125,7 +128,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
         def take() -> None:
             taken.append(
                 self.sync.turn(
-                    chat, learner_input, seconds=seconds, idempotency_key=idempotency_key
+                    chat, learner_input, seconds=seconds, hold=hold, idempotency_key=idempotency_key
                 )
             )
 
@@ -161,6 +164,8 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     dismiss = _queued(TutorLog.dismiss)
     record_step = _queued(TutorLog.record_step)
     record_result = _queued(TutorLog.record_result)
+    await_approval = _queued(TutorLog.await_approval)
+    retract_step = _queued(TutorLog.retract_step)
     compact = _queued(TutorLog.compact)
     take_lease = _queued(TutorLog.take_lease)
     renew_lease = _queued(TutorLog.renew_lease)

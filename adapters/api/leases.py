@@ -4,10 +4,10 @@ import secrets
 
 from ...domain import commands
 from ...domain import events as e
-from ...domain.calls import QUESTION_TOOLS
 from ...domain.chat import Chat
-from ...domain.inputs import Input
-from ...domain.lease import FREE, Lease
+from ...domain.inputs import AnswerInput, Input
+from ...domain.lease import FREE, HELD, Lease
+from ...domain.roles import Roles
 from ...domain.values import as_text, moment_of
 from ...projections.summary import ChatState
 from ..store.idempotency import keyed
@@ -28,14 +28,18 @@ class Leases:
         self._writer = writer
         self._events = events
 
-    def take(self, chat_id: str, given: Input, seconds: float, key: str | None) -> TurnLease:
-        turn_id = secrets.token_hex(12)
+    def take(
+        self, chat_id: str, given: Input, seconds: float, key: str | None, *, hold: bool
+    ) -> TurnLease:
+        turn_id = HELD * hold + secrets.token_hex(12)
 
         def decide(chat: Chat) -> TurnLease:
             commands.send(chat, given)
-            return _hold(chat, turn_id, seconds)
+            # Another question, or a problem, may still be waiting for the learner.
+            is_over = type(given) is AnswerInput and not (chat.needs_continuation or hold)
+            return _hold(chat, turn_id, 0 if is_over else seconds)
 
-        request = keyed(key, TurnLease, "lease", chat_id, given, seconds)
+        request = keyed(key, TurnLease, "lease", chat_id, given, seconds, *["hold"] * hold)
         with KEEPER.giving_up_on_failure(turn_id):
             lease = self._writer.transact(chat_id, decide, request)
         return lease if lease.turn_id == turn_id else lease.model_copy(update={"repeated": True})
@@ -51,7 +55,7 @@ class Leases:
                 if KEEPER.has_given_up(holder):
                     chat.lease = FREE
                 chat.admit(None)
-            if chat.needs_continuation and self._was_cut_off(chat.id, first.state.version):
+            if chat.needs_continuation and self._was_cut_off(chat, first.state.version):
                 chat.admit(None)
                 return _hold(chat, turn_id, seconds).model_copy(update={"repeated": True})
             return state_now(chat)
@@ -74,10 +78,10 @@ class Leases:
 
         return self._writer.transact(chat_id, decide)
 
-    def _was_cut_off(self, chat_id: str, version: int) -> bool:
+    def _was_cut_off(self, chat: Chat, version: int) -> bool:
         """For a chat that owes a reply: is it still that of the turn which began at `version`?"""
-        while events := list(self._events.get(chat_id, gt=version, limit=_EVENTS_AT_ONCE)):
-            if any(map(_ends_a_turn, events)):
+        while events := list(self._events.get(chat.id, gt=version, limit=_EVENTS_AT_ONCE)):
+            if any(_ends_a_turn(event, chat.roles) for event in events):
                 return False
             version = events[-1].originator_version
         return True
@@ -88,10 +92,10 @@ def _hold(chat: Chat, turn_id: str, seconds: float) -> TurnLease:
     return TurnLease(turn_id=turn_id, expires_at=moment_of(lease.expires_at), state=state_now(chat))
 
 
-def _ends_a_turn(event: e.Event) -> bool:
+def _ends_a_turn(event: e.Event, roles: Roles) -> bool:
     """Only the endings after which a reply can be owed again."""
     if type(event) is e.ModelReplied:
         return event.data.get("stopReason") in ("error", "aborted")
     if type(event) is e.ToolCalled:
-        return as_text(event.data["call"].get("name")) in QUESTION_TOOLS
+        return bool(roles.question(as_text(event.data["call"].get("name"))))
     return isinstance(event, _MOVES_ON)

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from ...domain import commands, dismissal
+from ...domain import commands, dismissal, retraction
 from ...domain.chat import Chat
 from ...domain.errors import InvalidInput, TutorLogError, Unavailable
 from ...domain.inputs import Pick
@@ -48,7 +48,9 @@ from .arguments import (
     NEW_CHAT,
     RESULT,
     InputLike,
+    RolesLike,
     compiled,
+    declared,
     optional_text,
     text,
 )
@@ -75,13 +77,16 @@ class TutorLog:
         *,
         create: bool = True,
         timeout: float = DEFAULT_TIMEOUT,
+        tool_roles: RolesLike | None = None,
     ) -> None:
         """Open a SQLite path or a `postgresql://` URL: by default `TUTORLOG_DB`, or tutorlog.db.
 
-        `timeout` is how many seconds a command waits for other writers.
+        `timeout` is how many seconds a command waits for other writers. `tool_roles` are those of
+        the chats that it starts or imports, unless they name their own.
         """
         if not 0 <= timeout <= _LONGEST_TIMEOUT:
             raise InvalidInput(f"invalid timeout: must be from 0 to {_LONGEST_TIMEOUT} seconds")
+        self._tool_roles = declared(tool_roles)
         env = {} if database is None else {"TUTORLOG_DB": os.fspath(database)}
         self._app = ChatApplication(env, create=create, timeout=timeout)
         self.timeout = timeout
@@ -116,9 +121,17 @@ class TutorLog:
         learner: str | None = None,
         picks: Sequence[Pick | Mapping[str, Any]] = (),
         id: str | None = None,  # noqa: A002
+        tool_roles: RolesLike | None = None,
         idempotency_key: str | None = None,
     ) -> ChatState:
-        given = {"id": id, "kind": kind, "title": title, "learner": learner, "picks": picks}
+        given: JsonObject = {
+            "id": id,
+            "kind": kind,
+            "title": title,
+            "learner": learner,
+            "picks": picks,
+        }
+        given["tool_roles"] = self._tool_roles if tool_roles is None else tool_roles
         return self._chats.start(checked(NEW_CHAT, given, "chat"), idempotency_key)
 
     def update(self, chat: str, *, idempotency_key: str | None = None, **changes: Any) -> ChatState:
@@ -129,7 +142,7 @@ class TutorLog:
     def send(
         self, chat: str, learner_input: InputLike, *, idempotency_key: str | None = None
     ) -> ChatState:
-        """Record a `text`, `thinking`, `next` or `continue` input, without taking a turn."""
+        """Record a learner's input, without taking a turn."""
         given = checked(INPUT, learner_input, "input")
         return self._run(chat, lambda c: commands.send(c, given), idempotency_key, "send", given)
 
@@ -158,7 +171,7 @@ class TutorLog:
         turn_id: str | None = None,
         idempotency_key: str | None = None,
     ) -> Step:
-        """Record a model's reply, with the gate's answers to its `problem` and `conclude` calls."""
+        """Record a model's reply, with the gate's answers to the calls that it decides."""
         chat, turn_id = text(chat, "chat"), optional_text(turn_id, "turn_id")
         given = read_reply(message, format)
         reply = given if format == RECORD.name else self.habits.judged(chat, given)
@@ -200,6 +213,31 @@ class TutorLog:
 
         return self._run(chat, decide, idempotency_key, "result", given, turn_id)
 
+    def await_approval(
+        self,
+        chat: str,
+        call_id: str,
+        *,
+        position: int | None = None,
+        turn_id: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> ChatState:
+        """Mark an open call as waiting for a person. A denial is an errored result."""
+        named = text(call_id, "call_id"), position, optional_text(turn_id, "turn_id")
+
+        def decide(loaded: Chat) -> None:
+            commands.await_approval(loaded, *named)
+
+        return self._run(chat, decide, idempotency_key, "approval", *named)
+
+    def retract_step(
+        self, chat: str, *, turn_id: str | None = None, idempotency_key: str | None = None
+    ) -> ChatState:
+        """Take back the newest reply and its results. A reply is then owed again."""
+        turn_id = optional_text(turn_id, "turn_id")
+        decide = partial(retraction.retract_step, turn_id=turn_id)
+        return self._run(chat, decide, idempotency_key, "retraction", turn_id)
+
     def compact(
         self,
         chat: str,
@@ -226,12 +264,13 @@ class TutorLog:
         learner_input: InputLike,
         *,
         seconds: float = DEFAULT_LEASE_SECONDS,
+        hold: bool = False,
         idempotency_key: str | None = None,
     ) -> TurnLease:
         """Record the input and hold the chat. `turn` does this and keeps the lease alive."""
         chat, given = text(chat, "chat"), checked(INPUT, learner_input, "input")
         seconds = checked(LEASE_SECONDS, seconds, "seconds")
-        return self._leases.take(chat, given, seconds, idempotency_key)
+        return self._leases.take(chat, given, seconds, idempotency_key, hold=bool(hold))
 
     def turn(
         self,
@@ -239,15 +278,18 @@ class TutorLog:
         learner_input: InputLike,
         *,
         seconds: float = DEFAULT_LEASE_SECONDS,
+        hold: bool = False,
         idempotency_key: str | None = None,
     ) -> Turn:
         """Record the input and hold the chat, which is free `seconds` after this process dies.
+
+        With `hold`, the lease lasts until the block ends, so that the model can be asked again.
 
         Repeated with its key, a finished turn has ended, one that was cut off goes on where it
         stopped, and one that is running raises `TurnRunning`.
         """
         lease = self.take_lease(
-            chat, learner_input, seconds=seconds, idempotency_key=idempotency_key
+            chat, learner_input, seconds=seconds, hold=hold, idempotency_key=idempotency_key
         )
         left = self._leases.resume(lease, seconds) if lease.repeated else lease
         if isinstance(left, TurnLease):

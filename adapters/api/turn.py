@@ -29,6 +29,7 @@ class Turn:
         # A later turn may be running, so the state alone cannot tell.
         self._is_over = is_over
         self._seconds = seconds
+        self._was_last_step = False
         self.id = lease.turn_id
         self.chat = lease.state.id
         self.repeated = lease.repeated
@@ -37,17 +38,26 @@ class Turn:
 
     @property
     def ended(self) -> bool:
-        """The model is not to be asked again, and this turn no longer holds the chat."""
-        return self._is_over or not self.state.turn_running
+        """The model need not be asked again."""
+        if not self._holds:
+            return True
+        state = self.state
+        waits = {call.awaiting for call in state.open_calls}
+        is_owed = state.needs_continuation and not self._was_last_step
+        return None not in waits and ("approval" in waits or not is_owed)
+
+    @property
+    def _holds(self) -> bool:
+        return self.state.turn_running and not self._is_over
 
     def __enter__(self) -> Self:
-        if not self.ended:
+        if self._holds:
             KEEPER.keep(self, self._seconds / _RENEWALS_PER_LEASE)
         return self
 
     def __exit__(self, *exception: object) -> None:
         KEEPER.drop(self)
-        if not self.ended:
+        if self._holds:
             # The lease expires by itself, and this must not hide the error that ended the turn.
             with suppress(TutorLogError), KEEPER.giving_up_on_failure(self.id):
                 self.state = self._log.release_lease(self.chat, self.id)
@@ -74,7 +84,8 @@ class Turn:
         step = self._log.record_step(
             self.chat, message, format=format, turn_id=self.id, idempotency_key=idempotency_key
         )
-        self.state = step.state
+        # A failed reply is still owed, yet it ends the turn.
+        self.state, self._was_last_step = step.state, step.ends_turn and not step.open_calls
         return step
 
     def record_result(
@@ -91,7 +102,7 @@ class Turn:
             waiting = (c.position for c in self.state.open_calls if c.call_id == call_id)
             position = next(waiting, None)
         # A question ends the turn, yet its answer can still come through here.
-        answers_a_question = self.ended and position is not None
+        answers_a_question = not self._holds and position is not None
         state = self._log.record_result(
             self.chat,
             call_id,
@@ -104,6 +115,17 @@ class Turn:
         )
         self.state = state
         return state
+
+    def await_approval(self, call_id: str, *, position: int | None = None) -> ChatState:
+        self.state = self._log.await_approval(
+            self.chat, call_id, position=position, turn_id=self.id
+        )
+        return self.state
+
+    def retract_step(self) -> ChatState:
+        """After a turn's last step, this needs `hold=True`."""
+        self.state, self._was_last_step = self._log.retract_step(self.chat, turn_id=self.id), False
+        return self.state
 
     def compact(self, summary: str, first_kept_message_id: str) -> ChatState:
         self.state = self._log.compact(self.chat, summary, first_kept_message_id, turn_id=self.id)

@@ -7,8 +7,9 @@ from pydantic import AliasChoices, Field
 from pydantic_core import to_json
 
 from ...domain.errors import ErasedChat, Refused
-from ...domain.inputs import Input, NewChat, Strict
+from ...domain.inputs import Input, NewChat
 from ...domain.limits import MAX_PAGE_SIZE
+from ...domain.strict import Strict
 from ...projections.active_problem import ActiveProblem
 from ...projections.attempts import Attempt
 from ...projections.learner_view import Message

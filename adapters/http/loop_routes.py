@@ -6,7 +6,8 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from msgspec import json
 
 from ...domain.errors import InvalidInput
-from ...domain.inputs import Input, LeaseSeconds, Strict
+from ...domain.inputs import Input, LeaseSeconds
+from ...domain.strict import Strict
 from ...domain.values import JsonObject
 from ...projections.summary import ChatState
 from ..api.answers import Step, TurnLease

@@ -10,7 +10,8 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, TypeAdapter
 
 from ...domain.errors import ErasedChat, Refused
-from ...domain.inputs import ChatChanges, Name, Strict
+from ...domain.inputs import ChatChanges
+from ...domain.strict import Name, Strict
 from ...domain.values import JsonObject, as_object, moment_of
 from ...projections.log_entries import LogEntry
 from ...projections.model import Page

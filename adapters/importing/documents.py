@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ...domain.calls import PROBLEM
 from ...domain.chat import PRACTICE, TEACH
 from ...domain.errors import Contradiction, InvalidInput, TooLarge
 from ...domain.limits import MAX_NAME_LENGTH, MAX_TITLE_LENGTH
 from ...domain.messages import SYSTEM, Message
 from ...domain.records import RECORD_VERSION, Record
+from ...domain.roles import PROBLEM
 from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, text_of, without
 from ..formats import pi
 from ..formats.base import Format

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from itertools import chain, takewhile
 
+from ...domain.calls import SKIPS
+from ...domain.chat import Chat
 from ...domain.errors import InvalidInput, Refused
 from ...domain.events import (
     ChatErased,
@@ -13,7 +15,7 @@ from ...domain.events import (
     ToolCalled,
 )
 from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
-from ...domain.values import as_text
+from ...domain.values import as_text, spelled_out
 from ...projections.learner_view import Message, visible_messages
 from ...projections.log_entries import LogEntry, entry_fields
 from ...projections.model import Page
@@ -23,6 +25,7 @@ from .mapper import events_from
 from .paging import cut, page_size, position_in
 from .reads import Reads
 from .repository import replayed, require_present
+from .retractions import retracted
 
 
 class History:
@@ -51,7 +54,9 @@ class History:
     def entries(
         self, chat_id: str, limit: int | None, cursor: str | int | None, *, newest_first: bool
     ) -> Page[LogEntry]:
-        size, past = self._asked(chat_id, limit, cursor)
+        size, past = _asked(limit, cursor)
+        # Raises for an unknown or erased chat.
+        self._reads.state(chat_id)
         entries: list[LogEntry] = []
         for events, is_full in self._batches(chat_id, past, size, newest_first=newest_first):
             entries += [LogEntry(**entry_fields(event)) for event in events]
@@ -63,8 +68,9 @@ class History:
     def messages(
         self, chat_id: str, limit: int | None, cursor: str | int | None, *, newest_first: bool
     ) -> Page[Message]:
-        size, past = self._asked(chat_id, limit, cursor)
-        found = self._messages(chat_id, past, size, newest_first=newest_first)
+        size, past = _asked(limit, cursor)
+        chat = require_present(self._app.chats.load(chat_id))
+        found = self._messages(chat, past, size, newest_first=newest_first)
         if limit is None:
             return Page(items=list(found))
         messages: list[Message] = []
@@ -84,26 +90,18 @@ class History:
                 return
         raise Refused(f"chat {chat_id!r} has no message with the id {message_id!r}")
 
-    def _asked(
-        self, chat_id: str, limit: int | None, cursor: str | int | None
-    ) -> tuple[int, int | None]:
-        """How many events to read first, and past which position."""
-        size = page_size(MAX_PAGE_SIZE if limit is None else limit) + 1
-        past = None if cursor is None else position_in(cursor)
-        # Raises for an unknown or erased chat.
-        self._reads.state(chat_id)
-        return size, past
-
     def _messages(
-        self, chat_id: str, past: int | None, size: int, *, newest_first: bool
+        self, chat: Chat, past: int | None, size: int, *, newest_first: bool
     ) -> Iterator[Message]:
+        chat_id = chat.id
         earlier = _EarlierCalls(lambda position: self._before(chat_id, position))
         for batch, _ in self._batches(chat_id, past, size, newest_first=newest_first):
             events = batch[::-1] if newest_first else batch
             first, last = events[0].originator_version, events[-1].originator_version
             attempts = self._reads.attempts_around(chat_id, first, last)
-            visible = visible_messages(earlier.needed_by(events) + events, attempts)
-            messages = [message for message in visible if message.position >= first]
+            visible = visible_messages(earlier.needed_by(events) + events, attempts, chat.roles)
+            gone = retracted(self._app.database, chat, first, last)
+            messages = [m for m in visible if m.position >= first and m.position not in gone]
             yield from reversed(messages) if newest_first else messages
 
     def _before(self, chat_id: str, position: int | None) -> Iterator[Event]:
@@ -120,6 +118,12 @@ class History:
             if type(events[0]) is ChatErased:
                 require_present(replayed(chat_id, events).chat)
             yield events, is_full
+
+
+def _asked(limit: int | None, cursor: str | int | None) -> tuple[int, int | None]:
+    """How many events to read first, and past which position."""
+    size = page_size(MAX_PAGE_SIZE if limit is None else limit) + 1
+    return size, None if cursor is None else position_in(cursor)
 
 
 class _EarlierCalls:
@@ -165,7 +169,7 @@ class _EarlierCalls:
 
 def _outline(event: Event) -> Event:
     """Without its texts, which can be large."""
-    data = {key: event.data[key] for key in ("toolCallId", "toolName") if key in event.data}
+    data = {key: event.data[key] for key in ("toolCallId", "toolName", SKIPS) if key in event.data}
     if type(event) is ToolCalled:
         data = {"call": {key: event.data["call"].get(key) for key in ("type", "id", "name")}}
     return type(event)(event.originator_id, event.originator_version, data)
@@ -178,4 +182,13 @@ def _call_id(event: Event) -> str:
 
 def _bytes_in(message: Message) -> int:
     texts = (message.id, message.problem_call_id, message.outcome, message.solution)
-    return len("".join([message.text, *filter(None, texts), *message.choices]).encode())
+    return len(
+        "".join(
+            [
+                message.text,
+                *filter(None, texts),
+                *message.choices,
+                spelled_out(message.shown or None),
+            ]
+        ).encode()
+    )

@@ -1,6 +1,6 @@
 """What the tables hold, and the unit in which they change."""
 
-from typing import Any
+from typing import Any, cast
 
 from msgspec import DecodeError, Struct, json
 from msgspec.structs import astuple, replace
@@ -9,6 +9,7 @@ from ...domain.arguments import as_meant
 from ...domain.chat import RULES_VERSION, Chat
 from ...domain.errors import StoreError
 from ...domain.limits import MAX_NAME_LENGTH
+from ...domain.roles import OWN_PROBLEM, ProblemKind
 from ...domain.slot import solution_in, verdict_in
 from ...domain.values import JsonObject, as_object
 from ...projections.attempts import Attempt, AttemptRow
@@ -25,6 +26,7 @@ _ATTEMPT_TEXTS = (
     "outcome",
     "rung",
     "miss_class",
+    "kind",
 )
 
 
@@ -107,7 +109,11 @@ def chat_row(chat: Chat, state: ChatState) -> ChatRow:
 
 def attempt_values(attempt: AttemptRow) -> tuple[Any, ...]:
     """The attempt as its table holds it, in the order of `ATTEMPT_COLUMNS`."""
-    values: dict[str, Any] = {"targets": json.encode(attempt.targets).decode()}
+    values: dict[str, Any] = {
+        "targets": json.encode(attempt.targets).decode(),
+        "shown": json.encode(attempt.shown).decode(),
+        "arguments": attempt.arguments and json.encode(attempt.arguments).decode(),
+    }
     encoded = json.encode(attempt)
     if b"\\u0000" in encoded or _ESCAPE.encode() in encoded:
         texts = {name: getattr(attempt, name) for name in _ATTEMPT_TEXTS}
@@ -120,10 +126,13 @@ def attempt_from(values: tuple[Any, ...]) -> Attempt:
     *columns, posing, closing = values
     row = AttemptRow(*columns)
     try:
-        row.targets = json.decode(values[ATTEMPT_COLUMNS.index("targets")], type=list[str])
+        row.targets = json.decode(cast("str", row.targets), type=list[str])
+        row.shown = json.decode(cast("str", row.shown), type=JsonObject)
+        named = cast("str | None", row.arguments)
+        kind = json.decode(named, type=ProblemKind) if named else OWN_PROBLEM
         # An open problem's solution stays hidden, so its call need not be parsed.
-        solution = solution_in(_arguments(closing and posing))
-        verdict = verdict_in(_arguments(closing))
+        solution = solution_in(_arguments(closing and posing, kind), kind)
+        verdict = verdict_in(_arguments(closing, kind), kind)
     except DecodeError:
         raise StoreError(f"an attempt of chat {row.chat_id!r} is damaged; run heal") from None
     for name in _ATTEMPT_TEXTS:
@@ -132,9 +141,9 @@ def attempt_from(values: tuple[Any, ...]) -> Attempt:
     return row.as_attempt(solution, verdict)
 
 
-def _arguments(data: str | None) -> JsonObject:
+def _arguments(data: str | None, kind: ProblemKind) -> JsonObject:
     call = as_object(json.decode(data or "{}")).get("call")
-    return as_meant(as_object(call).get("arguments"))
+    return as_meant(as_object(call).get("arguments"), kind)
 
 
 def skill_column(skill: str) -> str:

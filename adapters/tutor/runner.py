@@ -56,20 +56,18 @@ class Runner:
         turn, limits = self._turn, self._tutor.limits
         may_stay_silent = False
         for number in range(limits.max_steps):
+            if turn.ended:
+                return
             cue = Cue(self._log, turn, number == 0, self._say, self._cost.update)
             async with asyncio.timeout(limits.step_timeout):
                 reply = await self._tutor.reply(cue)
             if _is_silent(reply) and not may_stay_silent:
                 raise TutorFailed(Failure.EMPTY)
             step = await uninterrupted(self._commit(reply))
-            if turn.ended:
-                if turn.state.needs_continuation:
-                    # It asked through a tool that it does not have, which ended the turn.
-                    raise TutorFailed(Failure.EMPTY)
-                return
             # Models often have nothing to add to their verdict.
             may_stay_silent = any(not result.is_error for result in step.results)
-        raise TutorFailed(Failure.STEP_LIMIT)
+        if not turn.ended:
+            raise TutorFailed(Failure.STEP_LIMIT)
 
     def _say(self, text: str) -> None:
         if text:
@@ -81,7 +79,7 @@ class Runner:
         step = await turn.record_step(reply)
         self._said.clear()
         self._cost.clear()
-        for call in step.open_calls:
+        for call in (call for call in step.open_calls if not call.awaiting):
             await turn.record_result(
                 call.call_id, wording.NO_SUCH_TOOL, is_error=True, position=call.position
             )

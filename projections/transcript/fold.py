@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from ...domain import events as e
 from ...domain import wording
 from ...domain.chat import Chat
-from ...domain.messages import ASSISTANT, TOOL, USER, Message
+from ...domain.messages import ASSISTANT, TOOL, USER, Message, retracted_count
 from ...domain.parts import Part, Thinking, ToolCall, ToolResult, call_of, parts_of, text
 from ...domain.values import as_object, as_text
 from .cuts import RECALLED, Compaction
@@ -32,13 +32,16 @@ class TranscriptFold:
         self.system: list[Message] = []
         self.settled: list[Message] = []
         self.compaction: Compaction | None = None
+        # How often settled messages have been taken back.
+        self.retractions = 0
         self._reply: e.Event | None = None
         # By the call's position: its index in the reply and the call; its result.
         self._calls: dict[int, tuple[int, ToolCall]] = {}
         self._results: dict[int, e.Event] = {}
         self._after_reply: list[Message] = []
         self._used_ids: set[str] = set()
-        self._message_ids: dict[int, object] = {}
+        # Every message's position and id.
+        self._messages: list[tuple[int, object]] = []
         self._reply_of_call: dict[int, int] = {}
 
     @property
@@ -48,7 +51,7 @@ class TranscriptFold:
         return self._reply_of_call[active.position] if active else None
 
     def extend(self, events: Iterable[e.Event]) -> None:
-        apply, message_ids = self.chat.apply, self._message_ids
+        apply, note_message = self.chat.apply, self._messages.append
         for event in events:
             kind, position = type(event), event.originator_version
             effect = apply(event)
@@ -68,7 +71,10 @@ class TranscriptFold:
                 self._compacted(event)
             elif kind is e.MessageNoted or kind is e.PicksMarked:
                 self._noted(event)
-            message_ids[position] = event.data.get("id")
+            elif kind is e.RetractionMarked:
+                self._retracted(retracted_count(event.data))
+            if kind in e.MESSAGE_TYPES:
+                note_message((position, event.data.get("id")))
 
     def unsettled(self) -> list[Message]:
         """The newest reply with its results, then whatever else has come since."""
@@ -113,16 +119,31 @@ class TranscriptFold:
         )
         if is_kept_back or not (parts := noted_in(message)):
             return
-        leads = not (self._reply or self._after_reply)
+        leads = not (self._reply or self._after_reply or self.settled)
         if leads and message["role"] in ("system", "developer"):
             self.system.append(Message(message["role"], [text("\n\n".join(map(as_words, parts)))]))
         else:
             self._after_reply.append(Message(USER, parts, message, event.originator_version))
 
+    def _retracted(self, count: int) -> None:
+        if not (count and self._messages):
+            return
+        first = self._messages[max(len(self._messages) - count, 0)][0]
+        self._after_reply = [message for message in self._after_reply if message.position < first]
+        if self._reply and self._reply.originator_version >= first:
+            self._reply, self._calls, self._results = None, {}, {}
+        settled, end = self.settled, len(self.settled)
+        # Results stay or go with their reply.
+        while end and settled[end - 1 - (settled[end - 1].role == TOOL)].position >= first:
+            end -= 1
+        if end < len(settled):
+            del settled[end:]
+            self.retractions += 1
+
     def _compacted(self, event: e.Event) -> None:
         position = event.originator_version
         named = as_text(as_object(event.data.get("details")).get("firstKeptMessageId"))
-        found = (at for at, known in reversed(self._message_ids.items()) if as_text(known) == named)
+        found = (at for at, known in reversed(self._messages) if as_text(known) == named)
         first_kept = next(found, position) if named else position
         summary = said_in(event.data) or [text(wording.EARLIER_LEFT_OUT)]
         recalled = self.settled[-RECALLED:] + self.unsettled()

@@ -50,16 +50,16 @@ class TranscriptView:
         self._compaction: Compaction | None = None
         # The settled messages that the compaction leaves, and how many it has looked at.
         self._shown: list[Message] = []
-        self._seen = 0
+        self._seen = self._retractions = 0
         # For each format: its writer, how many shown messages that has had, and what it wrote.
         self._written: dict[NewWriter, tuple[Writer, int, list[JsonObject]]] = {}
 
     def extend(self, events: Iterable[Event]) -> None:
         fold = self._fold
         fold.extend(events)
-        if fold.compaction and fold.compaction is not self._compaction:
-            self._compaction = fold.compaction
-            self._shown = [fold.compaction.summary]
+        if fold.compaction is not self._compaction or fold.retractions != self._retractions:
+            self._compaction, self._retractions = fold.compaction, fold.retractions
+            self._shown = [fold.compaction.summary] if fold.compaction else []
             self._seen, self._written = 0, {}
         self._shown += self._kept(fold.settled[self._seen :])
         self._seen = len(fold.settled)

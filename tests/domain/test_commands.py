@@ -29,8 +29,8 @@ def test_a_conclude_and_a_pose_in_one_step_see_each_other(log):
 @pytest.mark.parametrize(
     ("calls", "answer"),
     [
-        ([pose(), pose("p2")], wording.ALREADY_ACTIVE),
-        ([conclude()], wording.NOTHING_ACTIVE),
+        ([pose(), pose("p2")], wording.already_active("conclude")),
+        ([conclude()], wording.nothing_active("problem")),
         ([pose(), conclude()], wording.JUST_POSED),
         ([pose(modelSolution=" ")], "modelSolution"),
         ([pose(mode="guess")], "mode"),
@@ -217,7 +217,7 @@ def test_ids_are_unique_and_unknown_ones_are_named(log):
 
 
 def test_a_learner_sees_no_thinking_no_error_text_and_no_early_solution(log):
-    chat = log.start_chat().id
+    chat = log.start_chat(tool_roles={"questions": ["quiz"]}).id
     thought = {"type": "thinking", "thinking": SOLUTION}
     log.record_step(chat, reply(thought, text(f"<think>{SOLUTION}</think>Here."), pose()))
     log.record_step(chat, reply(pose("p2", statement="Refused."), call("quiz", "q", key=SOLUTION)))

@@ -64,6 +64,9 @@ def comparable(state):
     return {**fields, "problem": problem and (problem.call_id, problem.statement)}
 
 
+ASKS = {"questions": ["quiz"]}
+
+
 def machine_on(log):
     numbers = itertools.count()
 
@@ -71,7 +74,7 @@ def machine_on(log):
         @initialize(kind=st.sampled_from(["practice", "teach"]))
         def start(self, kind):
             self.kind, self.history = kind, []
-            self.chat = log.start_chat(id=f"chat-{next(numbers)}", kind=kind).id
+            self.chat = log.start_chat(id=f"chat-{next(numbers)}", kind=kind, tool_roles=ASKS).id
 
         def attempt(self, allowed, command, *arguments, **options):
             if allowed:

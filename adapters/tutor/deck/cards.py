@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from ....domain.errors import InvalidInput
-from ....domain.inputs import Name, Pick, Strict
+from ....domain.inputs import Pick
 from ....domain.limits import MAX_PICKS
+from ....domain.strict import Name, Strict
 from ....domain.tools import Prose
 from ..text_files import read_text
 from .checking import LONGEST_ANSWER

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
-from ....domain.calls import CONCLUDE, PROBLEM
 from ....domain.events import PicksMarked
 from ....domain.parts import tool_call
+from ....domain.roles import CONCLUDE, PROBLEM
 from ....domain.values import JsonObject, as_list, as_object, as_text
 from ....projections.active_problem import ActiveProblem
 from ....projections.attempts import Attempt

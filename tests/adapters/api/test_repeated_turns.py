@@ -35,7 +35,7 @@ def async_loop(log):
 @pytest.fixture(params=[plain_loop, async_loop])
 def play(request, log):
     """The README's loop. It says how often it asked the model."""
-    log.start_chat(id="c")
+    log.start_chat(id="c", tool_roles={"questions": ["quiz"]})
     return lambda: request.param(log)
 
 
@@ -79,7 +79,7 @@ def test_a_turn_whose_client_raised_goes_on_and_is_then_not_disturbed_either(log
 
 
 def test_a_turn_whose_process_died_goes_on_and_shuts_the_first_caller_out(db, log):
-    log.start_chat(id="c")
+    log.start_chat(id="c", tool_roles={"questions": ["quiz"]})
     with TutorLog(db) as dying:
         first = dying.take_lease("c", GO, seconds=0.5, **KEY)
     time.sleep(0.5)

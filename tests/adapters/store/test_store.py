@@ -20,6 +20,7 @@ from support.postgres import binary, pgbouncer
 from tutorlog import KeyReused, NewerFormat, StoreError, TutorLog, Unavailable
 from tutorlog.adapters.store import idempotency, repository
 from tutorlog.adapters.store.postgres import database as postgres
+from tutorlog.domain.chat import RULES_VERSION
 
 DRIVER_ERRORS = (sqlite3.Error, psycopg.Error)
 FORK = multiprocessing.get_context("fork")
@@ -62,14 +63,14 @@ def test_a_row_under_older_rules_is_refolded(db, log, use):
     chat = posed_chat(log)
     sql(db, "UPDATE tutorlog_chats SET rules = 0, pending_problem = FALSE, state = '{}'")
     use(log, chat)
-    assert sql(db, "SELECT rules FROM tutorlog_chats WHERE pending_problem") == [(1,)]
+    assert sql(db, "SELECT rules FROM tutorlog_chats WHERE pending_problem") == [(RULES_VERSION,)]
 
 
 def test_a_failing_read_model_row_takes_its_events_with_it(db, log, monkeypatch):
     chat = log.start_chat().id
     attempt_values = repository.attempt_values
     monkeypatch.setattr(
-        repository, "attempt_values", lambda a: (*attempt_values(a)[:2], *[None] * 14)
+        repository, "attempt_values", lambda a: (*attempt_values(a)[:2], *[None] * 18)
     )
     with pytest.raises(StoreError, match=r"(?i)null"):
         log.record_step(chat, reply(pose()))

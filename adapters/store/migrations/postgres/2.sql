@@ -1,5 +1,10 @@
 -- Unreleased: every change to the schema goes here, and in sqlite/2.sql.
 
+ALTER TABLE tutorlog_attempts ADD COLUMN kind TEXT NOT NULL DEFAULT 'problem';
+ALTER TABLE tutorlog_attempts ADD COLUMN shown TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE tutorlog_attempts ADD COLUMN solved BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE tutorlog_attempts ADD COLUMN arguments TEXT;
+
 -- ANALYZE copies samples of a column into pg_stats, out of erasure's reach, so none are taken of
 -- text. Giving a column the type that it has drops those it already has, and rewrites no rows.
 -- This comes first: Citus passes no SET STATISTICS on, so shards are reached over other
@@ -50,6 +55,8 @@ END $$;
 
 -- 0 until it is counted.
 ALTER TABLE tutorlog_chats ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
+
+UPDATE tutorlog_attempts SET solved = TRUE WHERE outcome IN ('solved', 'solvedWithHints');
 
 -- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
 CREATE INDEX tutorlog_events_by_learner
@@ -138,7 +145,9 @@ BEGIN
                 outcome = excluded.outcome, rung = excluded.rung, miss_class = excluded.miss_class,
                 retest = excluded.retest, submissions = excluded.submissions,
                 commits = excluded.commits, posed_at = excluded.posed_at,
-                closed_at = excluded.closed_at, closed_position = excluded.closed_position;
+                closed_at = excluded.closed_at, closed_position = excluded.closed_position,
+                kind = excluded.kind, shown = excluded.shown, solved = excluded.solved,
+                arguments = excluded.arguments;
         END LOOP;
         FOR s IN SELECT * FROM json_populate_recordset(NULL::tutorlog_attempt_skills, skills) LOOP
             INSERT INTO tutorlog_attempt_skills VALUES (chat, s.position, s.skill)

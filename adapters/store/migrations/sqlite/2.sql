@@ -3,6 +3,12 @@
 -- 0 until it is counted.
 ALTER TABLE tutorlog_chats ADD COLUMN size INTEGER NOT NULL DEFAULT 0;
 
+ALTER TABLE tutorlog_attempts ADD COLUMN kind TEXT NOT NULL DEFAULT 'problem';
+ALTER TABLE tutorlog_attempts ADD COLUMN shown TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE tutorlog_attempts ADD COLUMN solved INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE tutorlog_attempts ADD COLUMN arguments TEXT;
+UPDATE tutorlog_attempts SET solved = TRUE WHERE outcome IN ('solved', 'solvedWithHints');
+
 -- The file is due for a sweep while `swept` is behind `erasures`.
 ALTER TABLE tutorlog_meta ADD COLUMN erasures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tutorlog_meta ADD COLUMN swept INTEGER NOT NULL DEFAULT 0;

@@ -175,9 +175,13 @@ def test_the_turn_goes_on_after_bad_arguments_and_an_unknown_tool(learner):
     assert (state.calls.acked, state.calls.errored, state.calls.dangling) == (1, 2, 0)
 
 
-def test_a_question_tool_that_was_never_offered_does_not_hang_the_chat(learner):
-    learner.meets(Failure.EMPTY, Reply(Call("quiz", {"question": "Why?"})))
-    assert not learner.log.state(learner.chat).pending_question
+def test_a_question_waits_for_its_answer_and_a_tool_that_is_none_does_not(learner):
+    asking = Reply(Call("quiz", {"question": "Why?"}, id="q"))
+    assert not learner.sends(text("Hi."), asking, Reply("Hello.")).pending_question
+    learner.chat = learner.log.start_chat(tool_roles={"questions": ["quiz"]}).id
+    assert learner.sends(text("Hi."), asking).pending_question
+    learner.sends({"type": "answer", "call_id": "q", "text": "Because."}, Reply("Right."))
+    assert learner.provider.requests[-1]["messages"][-1]["content"] == "Because."
 
 
 @BOTH
