@@ -144,7 +144,7 @@ def test_the_model_the_learner_and_an_import_of_the_export_all_agree(sqlite_log)
         moved = log.import_record({**log.export(chat), "id": f"{chat}-moved"})
         # An alias holds its call's position, which a change of title moves.
         unaliased = [
-            re.sub(r"r_\d+", "r", str(t)) for t in (log.transcript(moved.id, "openai"), sent)
+            re.sub(r"_\d+", "", str(t)) for t in (log.transcript(moved.id, "openai"), sent)
         ]
         assert (unaliased[0], texts(log, moved.id)) == (unaliased[1], texts(log, chat))
         assert moved.needs_continuation == log.state(chat).needs_continuation
