@@ -1,12 +1,12 @@
 """pydantic-ai's message JSON. The built-in tutor speaks to every provider through it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
-from ...domain import wording
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
 from ...domain.parts import (
@@ -29,7 +29,7 @@ from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_ou
 from ...projections.transcript.fold import opened
 from ...projections.transcript.view import NewWriter, Writer
 from ...projections.transcript.words import as_words
-from . import anthropic, openai
+from . import anthropic, mistral, openai
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, usage_of
 
 RESPONSES_API = "openai-responses"
@@ -83,11 +83,13 @@ class PydanticAIWriter(Writer):
     def __init__(self, recalled: Sequence[Message], target: Target | None = None) -> None:
         self._target = target
         self._provider = target.writer(recalled) if target and target.writer else None
-        self._served = ""
+        self._mistral = mistral.MistralWriter(recalled)
+        self._is_mistral = False
 
     def __copy__(self) -> "PydanticAIWriter":
         twin = PydanticAIWriter((), self._target)
-        twin._provider, twin._served = copy(self._provider), self._served
+        twin._provider, twin._mistral = copy(self._provider), copy(self._mistral)
+        twin._is_mistral = self._is_mistral
         return twin
 
     def settled(self, messages: list[Message]) -> int:
@@ -97,7 +99,7 @@ class PydanticAIWriter(Writer):
         return self._provider.fit(messages) if self._provider else messages
 
     def write(self, written: list[JsonObject], messages: list[Message]) -> None:
-        for message in messages if written else opened(messages):
+        for message in self._as_served(messages if written else opened(messages)):
             kind = written[-1]["kind"] if written else None
             if message.role != ASSISTANT:
                 if kind != "request":
@@ -108,8 +110,22 @@ class PydanticAIWriter(Writer):
                 written[-1]["parts"] += _reply_parts(message, None, self._target)
             else:
                 written.append(_response(message, self._target))
-                # A server may answer to any name, and give the model's own only in its replies.
-                self._served = message.model or self._served
+
+    def _as_served(self, messages: list[Message]) -> Iterator[Message]:
+        """A server may answer to any name, and show only in its replies that it runs Mistral's."""
+        target = self._target
+        if not (target and target.api == openai.API):
+            yield from messages
+            return
+        is_named = bool(_MISTRAL.search(target.name))
+        # A reply is fitted together with its results, so that their ids change alike.
+        starts = [index for index, message in enumerate(messages) if message.role != TOOL]
+        for start, end in pairwise([*starts, len(messages)]):
+            first, together = messages[start], messages[start:end]
+            if is_named or (first.role == ASSISTANT and first.model):
+                self._is_mistral = is_named or bool(_MISTRAL.search(first.model))
+            fitted = self._mistral.fit(together)
+            yield from fitted if self._is_mistral else together
 
     def _add_request(self, written: list[JsonObject], message: Message) -> None:
         target, parts = self._target, written[-1]["parts"]
@@ -117,17 +133,12 @@ class PydanticAIWriter(Writer):
             parts += [_result(p, target) for p in message.parts if type(p) is ToolResult]
             return
         items = [_content(part, target) for part in message.parts]
-        # Mistral's templates want a reply with no call between any two messages of the user's.
-        names = f"{target.name} {self._served}" if target and target.api == openai.API else ""
-        if not (parts and _MISTRAL.search(names)):
-            parts.append(_prompt(items))
-        elif parts[-1]["part_kind"] == "user-prompt":
+        # Mistral's templates take no two messages of the user's in a row.
+        if parts and parts[-1]["part_kind"] == "user-prompt" and self._is_mistral:
             said = parts[-1]["content"]
             parts[-1]["content"] = [*(said if type(said) is list else [said]), *items]
         else:
-            filler = {"part_kind": "text", "content": wording.FILLER}
-            written.append({"kind": "response", "parts": [filler]})
-            written.append({"kind": "request", "parts": [_prompt(items)]})
+            parts.append(_prompt(items))
 
     def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
         if self._target:
@@ -141,9 +152,18 @@ class PydanticAIWriter(Writer):
 
 class PydanticAI(WrittenFormat):
     name = "pydantic-ai"
-    marks = frozenset({"kind=request", "kind=response", "parts.content"})
+    marks = frozenset(
+        {
+            "kind=request",
+            "kind=response",
+            "parts.part_kind=tool-call",
+            "parts.part_kind=tool-return",
+        }
+    )
+    hints = frozenset({"parts.content"})
     reply_keys = ("parts",)
     blocks_key = "parts"
+    results_come_first = False
     writer = PydanticAIWriter
 
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
