@@ -115,6 +115,31 @@ def test_no_pair_of_formats_loses_a_call_a_result_a_flag_or_the_learners_words(n
             check(other, second, owed=True)
 
 
+@EVERY_FORMAT
+def test_a_history_that_lost_any_item_repairs_to_a_valid_one_and_then_stays(name):
+    request, key = written(record(*WHOLE), name), FORMATS[name].history_key
+    items = request[key]
+    gaps = [[*items[:n], *items[n + 1 :]] for n in range(len(items) - 1)]
+    for damaged in (*gaps, *([*items[:n], items[-1]] for n in range(len(items)))):
+        fixed = repair({**request, key: damaged}, format=name)
+        again = repair(fixed.history, format=name)
+        assert (again.history, again.changes) == (fixed.history, [])
+        assert not {"dangling_call", "stray_result"} & {each.kind for each in again.findings}
+        assert again.state.calls.acked == fixed.state.calls.acked
+        if name in PROVIDERS:
+            check(name, fixed.history)
+
+
+@EVERY_FORMAT
+def test_plain_talk_in_an_apps_row_is_read_whatever_the_wrapper_suggests(name):
+    talk = record(user("Begin."), reply(text("Gladly.")), user("End."))
+    row = {"id": "x", "title": "t", "createdAt": "2026-01-01", "updatedAt": "2026-01-01"}
+    for history in (talk, record(*WHOLE)):
+        in_a_row = {**row, "messages": written(history, name)[FORMATS[name].history_key]}
+        assert_nothing_is_lost(history, in_a_row)
+        assert meaning(in_a_row)[0][0] == meaning(history)[0][0]
+
+
 @pytest.mark.parametrize("name", PROVIDERS)
 def test_its_provider_takes_its_transcript_and_tools(sqlite_log, name):
     chat = sqlite_log.import_record(record(*WHOLE)).id

@@ -2,7 +2,8 @@
 
 import copy
 
-from hypothesis import given
+import pytest
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.chats import call, record, reply, text, user
@@ -47,21 +48,40 @@ def test_a_waiting_question_stays():
     assert repair(record(user("Hi."), reply(call("read", "r")))).history["messages"][-1]["isError"]
 
 
-IDS = st.sampled_from("abc")
-CALLS = st.lists(IDS, min_size=1, unique=True)
+IDS = st.sampled_from(["a", "b", "aB3dE6gH9", "", "x.y:0", "z" * 50])
+CALLS = st.lists(IDS, min_size=1, max_size=3)
+THOUGHT = {"type": "thinking", "thinking": "So.", "signature": "genuine"}
+SEARCH = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
+FOUND = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []}
+FAILED = {**used("a"), "is_error": True, "content": [text(" ")]}
+ODD = [text("Hm."), text(" "), THOUGHT, {**THOUGHT, "signature": ""}, SEARCH, FOUND]
 ANTHROPIC = st.one_of(
-    CALLS.map(lambda ids: reply(*map(use, ids))).map(lambda made: [user("Go."), made]),
-    st.lists(IDS.map(used) | st.just(text("Hm.")), min_size=1).map(lambda blocks: [user(blocks)]),
-    st.just([reply(text("So."))]),
+    st.lists(IDS.map(use) | st.sampled_from(ODD), max_size=4).map(lambda blocks: reply(*blocks)),
+    st.lists(IDS.map(used) | st.sampled_from([*ODD[:2], FAILED]), max_size=3).map(user),
+)
+OPENAI = st.one_of(
+    CALLS.map(lambda ids: calling(*ids)),
+    st.builds(answer, IDS, st.sampled_from(["Done.", None, [], {"rows": 1}])),
+    st.sampled_from([user("Hm."), user([]), calling(), {**calling(), "content": "Hm."}]),
+    st.just({"role": "developer", "content": "Hm."}),
 )
 
 
-@given(st.lists(ANTHROPIC, max_size=6))
-def test_any_jumble_becomes_valid_keeps_its_text_and_then_stays(runs):
-    history = copy.deepcopy([user("Hi."), *(message for run in runs for message in run)])
-    fixed = repair(history, format="anthropic")
-    check("anthropic", {"messages": [*fixed.history, user("Next.")]})
+@pytest.mark.parametrize("name", ["anthropic", "openai", "mistral"])
+@settings(max_examples=150)
+@given(data=st.data())
+def test_any_jumble_becomes_valid_keeps_its_text_and_then_stays(name, data):
+    jumble = data.draw(st.lists(ANTHROPIC if name == "anthropic" else OPENAI, max_size=7))
+    history = [user("Hi."), *jumble, user("Next.")]
+    fixed = repair(history, format=name)
+    check(name, {"messages": fixed.history})
     assert str(fixed.history).count("Hm.") == str(history).count("Hm.")
-    again = repair(fixed.history, format="anthropic")
+    assert bool(fixed.changes) == (fixed.history != history)
+    again = repair(fixed.history, format=name)
     assert (again.history, again.changes) == (fixed.history, [])
     assert again.state.calls.acked == fixed.state.calls.acked
+
+
+def test_a_failed_reply_of_a_record_gets_no_result_since_it_is_never_sent():
+    failed = record(user("Hi."), reply(call("read", "r"), stopReason="error"))
+    assert repair(failed).history == failed

@@ -1,0 +1,179 @@
+"""Nothing is misread in silence, and replies are read as their providers define them."""
+
+import json
+
+import pytest
+
+from support.chats import call, record, reply, result, text, user
+from support.provider_rules import check
+from tutorlog import InvalidInput, repair
+from tutorlog.adapters.formats.replies import read_reply
+from tutorlog.adapters.importing.documents import read_document
+
+HI = user("Quiz me.")
+ROW = {"id": "x", "title": "t", "createdAt": "2026-01-01T00:00Z", "updatedAt": "2026-01-01T00:00Z"}
+POSE = {"statement": "S", "modelSolution": "M"}
+CALL = {
+    "id": "p",
+    "type": "function",
+    "function": {"name": "problem", "arguments": json.dumps(POSE)},
+}
+CALLING = {"role": "assistant", "content": None, "tool_calls": [CALL]}
+USE = {"type": "tool_use", "id": "p", "name": "problem", "input": POSE}
+USED = {"type": "tool_result", "tool_use_id": "p", "content": "Posed."}
+SEARCH = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
+FALLBACK = {"type": "fallback", "from": {"model": "a"}, "to": {"model": "b"}}
+
+
+def says(content):
+    return {"role": "assistant", "content": content}
+
+
+def completion(message, finish="tool_calls", **fields):
+    return {"choices": [{"message": message, "finish_reason": finish}], **fields}
+
+
+@pytest.mark.parametrize("wrapper", [{}, ROW])
+@pytest.mark.parametrize(
+    ("message", "key"),
+    [
+        ({"role": "user", "text": "Seven."}, "text"),
+        ({"role": "user", "content": "", "message": {"content": "Seven."}}, "message"),
+        ({"role": "user", "utterance": "It is seven, I think."}, "utterance"),
+        (user([{"type": "text", "value": "Seven."}]), "value"),
+        (user([{"type": "typed", "text": "Seven."}]), "text"),
+        (says([{"type": "tool_call", "value": '{"name": "problem"}'}]), "value|tool_call"),
+        (says([{"type": "functionCall", "name": "problem"}]), "functionCall"),
+        ({**says("So."), "function_calls": [{"name": "problem"}]}, "function_calls"),
+        ({"role": "tool_result", "content": "Posed."}, "tool_result"),
+    ],
+)
+def test_what_would_go_unread_is_refused_by_message_and_key(wrapper, message, key):
+    with pytest.raises(InvalidInput, match=f"message 1: .*({key})"):
+        read_document({**wrapper, "messages": [HI, message]})
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        user([{"type": "hologram", "depth": 3}]),
+        {**says(None), "reasoning_content": "Let me think on it.", "id": "a", "status": "done"},
+        {**says(""), "created": "Sat Jan 2 2027", "errorMessage": "It ran out of time."},
+        {"role": "tool", "tool_call_id": "p", "content": {"tool_calls": 2, "parts": ["bolt"]}},
+        user('[{"type": "tool_result", "tool_use_id": "p", "content": "Pasted."}]'),
+    ],
+)
+def test_what_is_only_odd_is_kept(message):
+    assert [m["role"] for m in read_document([HI, message]).messages][1:] == [
+        message["role"].replace("tool", "toolResult")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "errored"),
+    [
+        ({"status": "error"}, True),
+        ({"is_error": 1}, True),
+        ({"isError": "true"}, True),
+        ({"success": False}, True),
+        ({"error": {"code": 500}}, True),
+        ({"content": "An error occurred while running the tool. Please try again."}, True),
+        ({"content": "Error bars are drawn.", "is_error": False}, False),
+        ({"error": None, "status": "completed"}, False),
+    ],
+)
+def test_an_explicit_flag_wins_over_a_results_text(fields, errored):
+    answer = {"role": "tool", "tool_call_id": "p", "content": "No luck.", **fields}
+    state = repair([HI, CALLING, answer]).state
+    assert (state.calls.errored, state.pending_problem) == (errored, not errored)
+
+
+def test_a_flag_in_another_formats_words_counts_on_a_block():
+    assert repair([HI, says([USE]), user([{**USED, "status": "error"}])]).state.calls.errored == 1
+
+
+@pytest.mark.parametrize("wrapper", [{}, ROW])
+def test_blocks_stored_as_json_text_are_read_and_handed_back_so(wrapper):
+    messages = [HI, says(json.dumps([USE])), user(json.dumps([USED]))]
+    fixed = repair({**wrapper, "messages": messages})
+    assert (fixed.format, fixed.state.pending_problem) == ("anthropic", True)
+    assert fixed.history["messages"] == messages
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"role": "assistant", "parts": [text("So.")]},
+        {"role": "assistant", "text": "So."},
+        {"role": "assistant", "message": {"content": "So."}},
+        {"choices": [{"delta": {"content": "So."}, "finish_reason": "stop"}]},
+        {"choices": [{"text": "So.", "finish_reason": "stop"}]},
+        completion({"role": "assistant", "content": [USE]}),
+        completion({"role": "assistant", "text": "So."}),
+        {"output": [{"type": "message", "content": [{"type": "output_text", "text": "So."}]}]},
+        {**says([text("So")]), "type": "message", "stop_reason": "max_tokens"},
+    ],
+)
+def test_a_reply_in_another_shape_is_refused(given):
+    with pytest.raises(InvalidInput):
+        read_reply(given, "openai")
+
+
+@pytest.mark.parametrize(
+    ("format_name", "given"),
+    [
+        *(
+            ("openai", completion(CALLING, finish))
+            for finish in ("insufficient_system_resource", "network_error", "sensitive", "novel")
+        ),
+        *(
+            ("anthropic", {**says([USE]), "stop_reason": reason})
+            for reason in ("refusal", "schema_enforcement_failed", "server_timeout", "novel")
+        ),
+        ("anthropic", {**says([USE, FALLBACK, text("No.")]), "stop_reason": "end_turn"}),
+        ("openai", {**says("So."), "function_call": {"name": "", "arguments": ""}}),
+    ],
+)
+def test_a_call_that_its_provider_disowns_is_not_run(sqlite_log, format_name, given):
+    step = sqlite_log.record_step(sqlite_log.start_chat().id, given, format=format_name)
+    assert (step.results, step.open_calls) == ([], [])
+
+
+def test_a_paused_reply_goes_back_as_it_is_and_is_still_owed(sqlite_log):
+    chat = sqlite_log.import_record([HI]).id
+    paused = says([text("Looking."), SEARCH])
+    sqlite_log.record_step(chat, {**paused, "stop_reason": "pause_turn"}, format="anthropic")
+    assert sqlite_log.transcript(chat, "anthropic")["messages"][-1] == paused
+    assert sqlite_log.state(chat).needs_continuation
+
+
+def test_a_completions_transcript_and_cache_writes_are_read():
+    details = {"cached_tokens": 3, "cache_write_tokens": 5}
+    usage = {"prompt_tokens": 10, "completion_tokens": 1, "prompt_tokens_details": details}
+    spoken = {**says(None), "audio": {"id": "a", "transcript": "Halves."}}
+    read = read_reply(completion(spoken, "stop", usage=usage), "openai")
+    counts = read.own["usage"]
+    assert (read.text, counts["input"], counts["cacheWrite"]) == ("Halves.", 2, 5)
+
+
+def test_mistrals_thinking_goes_back_to_mistral_alone(sqlite_log):
+    chat = sqlite_log.import_record([HI]).id
+    thought = says([{"type": "thinking", "thinking": [text("Hm.")]}, text("So.")])
+    sqlite_log.record_step(chat, completion(thought, "stop"), format="mistral")
+    assert sqlite_log.transcript(chat, "mistral")["messages"][-1] == thought
+    assert sqlite_log.transcript(chat, "openai")["messages"][-1] == says("So.")
+
+
+def test_a_named_server_gets_real_signatures_and_stand_ins_from_the_first_call(sqlite_log):
+    signed = reply({**call("read", "a"), "thoughtSignature": "U0lH"}, api="google-generative-ai")
+    other = reply(call("read", "b"), api="anthropic-messages")
+    chat = sqlite_log.import_record(record(signed, result("a", "read"), other)).id
+    for name in ("openai-gemini", "deepseek", "kimi"):
+        check(name, sqlite_log.transcript(chat, name))
+    assert "U0lH" in str(sqlite_log.transcript(chat, "openai-gemini"))
+    assert "extra_content" not in str(sqlite_log.transcript(chat, "openai"))
+
+
+def test_an_empty_reasoning_content_still_shows_that_the_server_wants_one(sqlite_log):
+    chat = sqlite_log.import_record([HI, {**CALLING, "reasoning_content": ""}]).id
+    check("kimi", sqlite_log.transcript(chat, "openai"))
