@@ -143,6 +143,8 @@ def _mend_server_tools(items: list[JsonObject], note: Note) -> None:
         for block in blocks:
             kind, use_id = as_text(block.get("type")), as_text(block.get("tool_use_id"))
             if kind.endswith("_tool_use"):
+                if earlier := waiting.get(as_text(block.get("id"))):
+                    lone.append(earlier)
                 waiting[as_text(block.get("id"))] = item, block
             elif kind.endswith("_tool_result") and not waiting.pop(use_id, None):
                 lone.append((item, block))

@@ -61,7 +61,7 @@ def _flagged(part: Part, item: JsonObject | None) -> Part:
     if flag is None or flag == part.is_error:
         return part
     reason = as_text((item or part.block).get("error"))
-    parts = [text(reason)] if reason and not words_in(part.parts) else part.parts
+    parts: list[Part] = [text(reason)] if reason and not words_in(part.parts) else part.parts
     return tool_result(part.call_id, part.name, parts, is_error=flag, own=part.block)
 
 

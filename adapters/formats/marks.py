@@ -81,6 +81,10 @@ def require_read(item: JsonObject, messages: list[Message]) -> None:
         for part in message.parts:
             if (type(part) is Text and part.text) or _says_something(part):
                 says_something = True
+            if type(part) is ToolCall and not (part.name or part.id):
+                for block in (part.block, *map(as_object, as_list(item.get("content")))):
+                    if names_a_call_or_result(as_text(block.get("type"))):
+                        _require_no_text(block, "a nameless call's", has_content=True, read=())
     if messages and not says_something:
         _require_no_text(item, "its", has_content=not item.keys().isdisjoint(_HOLDERS))
 
@@ -93,8 +97,6 @@ def _says_something(part: Part) -> bool:
         if "text" not in block:
             _require_no_text(block, "a text block's", has_content=False, read=())
         return bool(part.text)
-    if type(part) is ToolCall and not (part.name or part.id):
-        _require_no_text(block, "a nameless call's", has_content=True, read=())
     is_unknown = type(part) is Opaque and not (_NOT_SAID.search(part.type) or "mime_type" in block)
     if is_unknown and as_text(block.get("text")).strip():
         raise InvalidInput(f"the `text` of its {block['type'][:40]!r} block would go unread")

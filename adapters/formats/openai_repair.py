@@ -90,10 +90,11 @@ def with_valid_calls(
         elif item["role"] == "tool":
             was = as_text(item.get("tool_call_id"))
             same = [call for call in waiting if call[0] == was]
-            if call := next((c for c in same if c[1] == item.get("name")), same and same[0]):
-                waiting.remove(call)
-                if call[2] != was:
-                    item["tool_call_id"] = call[2]
+            if same:
+                answered = next((call for call in same if call[1] == item.get("name")), same[0])
+                waiting.remove(answered)
+                if answered[2] != was:
+                    item["tool_call_id"] = answered[2]
     return items
 
 

@@ -15,7 +15,7 @@ from ...domain.calls import Call
 from ...domain.chat import Chat
 from ...domain.events import Event, ToolAnswered, ToolCalled
 from ...domain.messages import ASSISTANT, Message
-from ...domain.parts import AWAITS_APPROVAL, ToolCall, ToolResult
+from ...domain.parts import ToolCall, ToolResult
 from ...domain.values import JsonObject, as_list, as_object, spelled_out
 from .base import Format
 from .histories import is_aside, reads_as_error
@@ -80,15 +80,14 @@ class Repair:
                     elif result:
                         self._taken.add(id(result.piece))
                         self._note(item, f"dropped the stray result for {part.call_id!r}")
-        newest = {call.position for call in chat.reply.open_calls}
-        questions = {call.position for call in chat.reply.waiting_calls}
+        waiting = {call.position for call in chat.reply.waiting_calls}
         for calls in replies.values():
             owed = [
                 (part, index)
                 for call, part, index in calls
                 if call.status == "dangling"
                 and self._format.is_sent(self._items[index])
-                and call.position not in (newest if AWAITS_APPROVAL in part.block else questions)
+                and not (call.is_retracted or call.position in waiting)
             ]
             given = [results[call.position] for call, _, _ in calls if call.position in results]
             self._settle(self._end_of_reply(calls[-1][2]), given, owed)

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, Message
-from ...domain.values import as_object
+from ...domain.values import as_list, as_object
 from ..plain_json import plain
 from .marks import marks_in, require_read
 from .recognition import unread
@@ -14,7 +14,9 @@ from .registry import REPLIES, named
 def read_reply(given: Any, format_name: str) -> Message:
     written_in = named(format_name, REPLIES)
     reply = as_object(plain(given, "message", exclude_none=True))
-    if fault := unread(marks_in([reply]), written_in):
+    choice = as_object(next(iter(as_list(reply.get("choices"))), None))
+    inner = as_object(choice.get("message"))
+    if fault := unread(marks_in([reply, inner]), written_in):
         raise InvalidInput(f"invalid format: {fault}")
     if not reply.keys() & written_in.reply_keys:
         raise InvalidInput("invalid message: expected an assistant message, as an object")
@@ -22,7 +24,7 @@ def read_reply(given: Any, format_name: str) -> Message:
         raise InvalidInput("invalid message: role: must be 'assistant'")
     try:
         message = written_in.read_reply(reply)
-        require_read(reply, [message])
+        require_read(inner or reply, [message])
     except InvalidInput as error:
         raise type(error)(f"invalid message: {error}") from None
     return message

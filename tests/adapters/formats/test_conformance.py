@@ -40,18 +40,20 @@ def events_of(document):
     return events_to_import(read_document(document), [], 1)
 
 
-def written(document, name):
+def view_of(document):
     view = TranscriptView("c")
     view.extend(events_of(document))
-    return view.rendered(FORMATS[name].writer, None)
+    return view
+
+
+def written(document, name):
+    return view_of(document).rendered(FORMATS[name].writer, None)
 
 
 def meaning(document):
     """The learner's words, and each call with its result, as the repaired transcript has them."""
-    view = TranscriptView("c")
-    view.extend(events_of(document))
     said, calls, results = [], [], []
-    for message in view.neutral(None).messages:
+    for message in view_of(document).neutral(None).messages:
         words = [block["text"] for block in message.content if block["type"] == "text"]
         if type(message).__name__ == "UserMessage":
             said += words
@@ -63,7 +65,7 @@ def meaning(document):
 
 
 def assert_nothing_is_lost(before, after):
-    (said, calls, results), (said_now, calls_now, results_now) = meaning(before), meaning(after)
+    (said, calls, results), (said_now, calls_now, results_now) = before, meaning(after)
     heard = "\n".join(said_now)
     places = [heard.index(words) for words in said]
     assert places == sorted(places)
@@ -76,7 +78,7 @@ def assert_nothing_is_lost(before, after):
 @EVERY_FORMAT
 def test_what_it_writes_it_reads_back(name):
     request = written(record(*WHOLE), name)
-    assert_nothing_is_lost(record(*WHOLE), request)
+    assert_nothing_is_lost(meaning(record(*WHOLE)), request)
     assert written(request, name) == request
     assert (repair(request, format=name).history, repair(request).changes) == (request, [])
     messages = json.dumps(read_document(request).messages)
@@ -107,10 +109,10 @@ def odd_histories(draw):
 @settings(max_examples=15)
 @given(history=odd_histories())
 def test_no_pair_of_formats_loses_a_call_a_result_a_flag_or_the_learners_words(name, history):
-    first = written(history, name)
+    view, before = view_of(written(history, name)), meaning(history)
     for other in DISTINCT:
-        second = written(first, other)
-        assert_nothing_is_lost(history, second)
+        second = view.rendered(FORMATS[other].writer, None)
+        assert_nothing_is_lost(before, second)
         if other in PROVIDERS:
             check(other, second, owed=True)
 
@@ -136,7 +138,7 @@ def test_plain_talk_in_an_apps_row_is_read_whatever_the_wrapper_suggests(name):
     row = {"id": "x", "title": "t", "createdAt": "2026-01-01", "updatedAt": "2026-01-01"}
     for history in (talk, record(*WHOLE)):
         in_a_row = {**row, "messages": written(history, name)[FORMATS[name].history_key]}
-        assert_nothing_is_lost(history, in_a_row)
+        assert_nothing_is_lost(meaning(history), in_a_row)
         assert meaning(in_a_row)[0][0] == meaning(history)[0][0]
 
 

@@ -41,7 +41,8 @@ def test_a_damaged_history_gives_its_counts_and_repairs_to_a_valid_one(name):
     again = repair(fixed.history)
     assert (again.history, again.changes) == (fixed.history, [])
     assert (again.state.calls.dangling, again.state.calls.acked) == (0, expected["calls"]["acked"])
-    if fixed.format in PROVIDERS:
+    # A framework's own spelling, such as the role `human`, is not for its provider to judge.
+    if fixed.format in PROVIDERS and name.startswith(fixed.format):
         key = FORMATS[fixed.format].history_key
         check(fixed.format, fixed.history if key in fixed.history else {key: fixed.history})
 
