@@ -9,6 +9,7 @@ from ...projections.model import ReadModel
 from ...projections.replay import Replay
 from ...projections.summary import ChatState, state_of
 from ..clock import now_ms
+from ..formats.binary import with_bytes
 from ..formats.recognition import history_in
 from ..formats.repair import Repair
 from ..importing.documents import record_from
@@ -36,8 +37,9 @@ def repair(
     record = record_from(found, error_pattern=compiled(error_pattern))
     events = events_to_import(record, [], now_ms())
     replay, mended = Replay(record.id, events), Repair(found.format, found.items, events)
+    fixed = found.around(mended.items)
     return Repaired(
-        history=found.around(mended.items),
+        history=with_bytes(fixed, history) if found.format.holds_bytes else fixed,
         format=found.format.name,
         changes=mended.changes,
         findings=replay.audit.findings(),

@@ -42,6 +42,8 @@ class Format(ABC):
     reply_keys: tuple[str, ...] = ("role", "content")
     # The key under which an item may hold results as blocks.
     blocks_key = ""
+    # Its client has bytes where JSON has base64.
+    holds_bytes = False
     # No other block may come before them there.
     results_come_first = True
 

@@ -10,6 +10,7 @@ from ...domain.values import JsonObject, as_list, as_object, as_text
 from ..plain_json import plain, plain_items
 from . import pi
 from .base import Format
+from .binary import may_hold_bytes, with_base64
 from .marks import marks_in, names_a_call_or_result, require_read
 from .record import RECORD, looks_like_a_record
 from .registry import FORMATS, READ, named
@@ -70,7 +71,8 @@ def history_in(document: Any, format_name: str | None = None) -> History:
     key = max(keys, key=lambda key: bool(wrapper[key]), default=None)
     if key is None and not listed:
         raise UnknownFormat(_what_stands_for_messages(wrapper))
-    items = plain_items(wrapper[key] if key else listed, "message")
+    given = wrapper[key] if key else listed
+    items = plain_items(with_base64(given) if may_hold_bytes(given) else given, "message")
     for index, item in enumerate(items):
         if type(item) is not dict:
             raise (InvalidInput if index else UnknownFormat)(f"message {index} is not an object")

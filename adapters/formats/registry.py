@@ -3,7 +3,19 @@
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ...domain.errors import InvalidInput
-from . import ag_ui, anthropic, compatible, langchain, mistral, openai, pydantic_ai, vercel
+from . import (
+    ag_ui,
+    anthropic,
+    bedrock,
+    compatible,
+    gemini,
+    langchain,
+    mistral,
+    openai,
+    pydantic_ai,
+    responses,
+    vercel,
+)
 from .base import Format, ProviderFormat, WrittenFormat
 from .record import RECORD
 
@@ -12,6 +24,9 @@ F = TypeVar("F")
 _ALL: list[WrittenFormat] = [
     openai.OpenAI(),
     anthropic.Anthropic(),
+    responses.Responses(),
+    gemini.Gemini(),
+    bedrock.Bedrock(),
     vercel.Vercel(),
     ag_ui.AgUi(),
     mistral.Mistral(),

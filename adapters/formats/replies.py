@@ -6,6 +6,7 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, Message
 from ...domain.values import as_list, as_object
 from ..plain_json import plain
+from .binary import with_base64
 from .marks import marks_in, require_read
 from .recognition import unread
 from .registry import REPLIES, named
@@ -13,6 +14,7 @@ from .registry import REPLIES, named
 
 def read_reply(given: Any, format_name: str) -> Message:
     written_in = named(format_name, REPLIES)
+    given = with_base64(given) if written_in.holds_bytes else given
     reply = as_object(plain(given, "message", exclude_none=True))
     choice = as_object(next(iter(as_list(reply.get("choices"))), None))
     inner = as_object(choice.get("message"))

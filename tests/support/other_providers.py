@@ -1,12 +1,21 @@
-"""Gemini's and OpenAI's Responses streaming protocols, for the same scripted replies."""
+"""Gemini, OpenAI's Responses and Bedrock's Converse on loopback.
+
+An answer is a scripted `Reply` to stream, a `Failure`, a whole body, or a list of stream events.
+"""
 
 import base64
 import json
+import struct
 import threading
+import zlib
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from .other_rules import RULES
 from .provider import Call, Failure, Thinking
+from .provider_rules import Rejected
+
+PATHS = {"generatecontent": "gemini", "/responses": "responses", "/converse": "bedrock"}
 
 
 class OtherProvider(ThreadingHTTPServer):
@@ -32,24 +41,58 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        is_gemini = ":streamGenerateContent" in self.path
+        name = next(name for end, name in PATHS.items() if end in self.path.lower())
         server.requests.append(body)
-        faults = list(_gemini_faults(body) if is_gemini else _responses_faults(body))
+        faults = list(_faults(name, body))
         server.rejections += faults
         answer = Failure(400, faults[0]) if faults else server.answers.popleft()
         if isinstance(answer, Failure):
             error = {"error": {"code": answer.status, "message": answer.message}}
             self._send(answer.status, "application/json", json.dumps(error))
             return
-        events = list((_gemini if is_gemini else _responses)(answer, len(server.requests)))
-        sent = events[:-1] if answer.cut else events
-        self._send(200, "text/event-stream", "".join(f"data: {json.dumps(e)}\n\n" for e in sent))
+        if isinstance(answer, dict):
+            self._send(200, "application/json", json.dumps(answer))
+            return
+        sent = answer
+        if not isinstance(answer, list):
+            events = list(
+                (_gemini if name == "gemini" else _responses)(answer, len(server.requests))
+            )
+            sent = events[:-1] if answer.cut else events
+        if name == "bedrock":
+            self._send(200, "application/vnd.amazon.eventstream", b"".join(map(_frame, sent)))
+        else:
+            lines = (f"data: {json.dumps(event)}\n\n" for event in sent)
+            self._send(200, "text/event-stream", "".join(lines))
 
     def _send(self, status, media_type, text):
         self.send_response(status)
         self.send_header("Content-Type", media_type)
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(text if isinstance(text, bytes) else text.encode())
+
+
+def _faults(name, body):
+    try:
+        RULES[name](body, owed=True)
+    except Rejected as rejection:
+        yield str(rejection)
+    if name != "bedrock":
+        yield from _gemini_faults(body) if name == "gemini" else _responses_faults(body)
+
+
+def _frame(event):
+    """One message of AWS's binary event stream."""
+    [(kind, payload)] = event.items()
+    named = {":message-type": "event", ":event-type": kind}
+    headers = b"".join(
+        struct.pack(f">B{len(k)}sBH{len(v)}s", len(k), k.encode(), 7, len(v), v.encode())
+        for k, v in named.items()
+    )
+    body = headers + json.dumps(payload).encode()
+    lengths = struct.pack(">II", len(body) + 16, len(headers))
+    message = lengths + struct.pack(">I", zlib.crc32(lengths)) + body
+    return message + struct.pack(">I", zlib.crc32(message))
 
 
 def gemini_signature(number):
@@ -57,17 +100,11 @@ def gemini_signature(number):
 
 
 def _gemini_faults(body):
-    previous_role, calls = None, []
+    """Those of a model that checks signatures."""
     for turn in body["contents"]:
-        parts = turn["parts"]
-        if [p["functionResponse"]["name"] for p in parts if "functionResponse" in p] != calls:
-            yield "function responses must match the calls of the turn before"
-        called = [part for part in parts if "functionCall" in part]
-        if called and previous_role != "user":
-            yield "a function call must come right after a user turn or a function response"
+        called = [part for part in turn["parts"] if "functionCall" in part]
         if called and not called[0].get("thoughtSignature"):
             yield "a function call is missing its thought signature"
-        previous_role, calls = turn["role"], [part["functionCall"]["name"] for part in called]
 
 
 def _gemini(reply, number):
@@ -89,11 +126,8 @@ def _gemini(reply, number):
 
 
 def _responses_faults(body):
+    """Those of a model that always reasons."""
     items = body["input"]
-    kinds = ("function_call", "function_call_output")
-    calls, outputs = ([i["call_id"] for i in items if i.get("type") == kind] for kind in kinds)
-    if calls != outputs:
-        yield "each function call needs one output"
     reasoned = {i["id"].split("_")[1] for i in items if i.get("type") == "reasoning"}
     for item in items:
         if item.get("id") and item["id"].split("_")[1] not in reasoned:

@@ -28,6 +28,11 @@ def check(provider, request, *, signed=None, parted=(), owed=False):
     """`signed` maps each signature that Anthropic gave out to its thinking, if that is known, and
     `parted` holds those that came right after a text. `owed` says that a reply is asked for.
     """
+    from .other_rules import RULES
+
+    if provider in RULES:
+        RULES[provider](request, owed=owed)
+        return
     if provider in ("openai", "openai-gemini", "deepseek", "kimi"):
         _check_openai(request)
         _check_compatible(provider, request["messages"])
