@@ -34,6 +34,7 @@ from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
 from . import anthropic, openai
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, usage_of
+from .finish_reasons import stop_reason_for
 
 _OWN = "langchain"
 _CLASSES = {
@@ -66,16 +67,6 @@ _RESULT_BLOCKS = ("tool_result", "function_call_output")
 _APIS = {"anthropic": anthropic.API, "openai": openai.API, "deepseek": openai.API}
 # Each integration passes on its provider's own word, under one of these keys.
 _REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
-_WHOLE = frozenset(
-    {"", "stop", "tool_calls", "function_call", "end_turn", "tool_use", "stop_sequence"}
-    | {"completed", "complete", "tool_call", "eos", "eos_token"}
-)
-_STOP_REASONS = {
-    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "length"),
-    "model_context_window_exceeded": "length",
-    **dict.fromkeys(("content_filter", "content_filtered", "refusal", "safety"), "aborted"),
-    "guardrail_intervened": "aborted",
-}
 
 
 class LangChainWriter(Writer):
@@ -101,10 +92,11 @@ class LangChainWriter(Writer):
 class LangChain(WrittenFormat):
     name = "langchain"
     marks = frozenset(
-        {f"type={spelling}" for spelling in _ROLES if spelling not in ("user", "assistant")}
-        | {"lc", "content.type=reasoning", *_CALL_LISTS}
-        | {f"content.type={kind}" for kind in _CALL_BLOCKS}
+        {f"type={spelling}" for spelling in _ROLES if spelling not in (USER, ASSISTANT)}
+        | {"lc", *_CALL_LISTS}
     )
+    # Providers' own blocks stand in its `content` too.
+    hints = frozenset(f"content.type={kind}" for kind in ("reasoning", *_CALL_BLOCKS))
     reply_keys = ("content", "data", "kwargs", "tool_calls")
     writer = LangChainWriter
 
@@ -113,7 +105,7 @@ class LangChain(WrittenFormat):
         rest = {key: value for key, value in fields.items() if value and key not in _READ_KEYS}
         own: JsonObject = {"timestamp": fields.get("timestamp")}
         if role == ASSISTANT:
-            return [_read_reply(fields, rest, own, unknown_reason="aborted")]
+            return [_read_reply(fields, rest, own, is_new=False)]
         if fields.get("tool_calls"):
             raise InvalidInput("tool_calls: only the model's message can make calls")
         parts = [_read_block(block) for block in _blocks_in(fields)]
@@ -132,7 +124,7 @@ class LangChain(WrittenFormat):
         if role != ASSISTANT:
             raise InvalidInput("type: must be 'ai'")
         rest = {key: value for key, value in fields.items() if value and key not in _READ_KEYS}
-        return _read_reply(fields, rest, {}, unknown_reason="error")
+        return _read_reply(fields, rest, {}, is_new=True)
 
     def is_result(self, piece: JsonObject) -> bool:
         return _opened(piece)[0] == TOOL
@@ -222,9 +214,7 @@ def _read_block(given: Any) -> Part:
     return part_of(given)
 
 
-def _read_reply(
-    fields: JsonObject, rest: JsonObject, own: JsonObject, *, unknown_reason: str
-) -> Message:
+def _read_reply(fields: JsonObject, rest: JsonObject, own: JsonObject, *, is_new: bool) -> Message:
     extra, about = (as_object(rest.get(key)) for key in ("additional_kwargs", "response_metadata"))
     calls = _read_calls(fields, extra)
     if extra:
@@ -234,11 +224,8 @@ def _read_reply(
     if refusal := as_text(extra.get("refusal")):
         parts.append(text(refusal))
         del rest["additional_kwargs"]["refusal"]
-    provider, reason = as_text(about.get("model_provider")), _reason_in(about)
-    if reason in _WHOLE:
-        own["stopReason"] = "toolUse" if ToolCall in map(type, parts) else "stop"
-    else:
-        own["stopReason"] = _STOP_REASONS.get(reason, unknown_reason)
+    provider, has_calls = as_text(about.get("model_provider")), ToolCall in map(type, parts)
+    own["stopReason"] = stop_reason_for(_reason_in(about), has_calls=has_calls, is_doubted=is_new)
     if as_text(about.get("id")).startswith("resp_"):
         provider += "-responses"
     # A provider's own format would send back, as its own, a block in LangChain's spelling.
@@ -295,12 +282,14 @@ def _read_reply_content(blocks: list[Any], calls: list[ToolCall]) -> list[Part]:
     for call in calls:
         listed_as[call.id].append(call)
     parts: list[Part] = []
-    placed: set[int] = set()
+    listed_calls, placed = set(map(id, calls)), set[int]()
     for given in blocks:
         block = as_object(given)
         if keys := _CALL_BLOCKS.get(as_text(block.get("type"))):
             same = listed_as[as_text(block.get(keys[0]))]
             call = same.popleft() if same else _read_call(block, *keys)
+            if not (call.id or call.name) and id(call) not in listed_calls:
+                raise InvalidInput(f"content: its `{block['type']}` block has no id and no name")
             call.block[_OWN] = without(block, "name", "partial_json", "error", *keys)
             placed.add(id(call))
             parts.append(call)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from ...domain.errors import InvalidInput
-from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
+from ...domain.messages import ASSISTANT, PAUSED, SYSTEM, TOOL, USER, Message
 from ...domain.parts import (
     PDF,
     REASONING_FIELDS,
@@ -31,13 +31,13 @@ from ...projections.transcript.view import NewWriter, Writer
 from ...projections.transcript.words import as_words
 from . import anthropic, mistral, openai
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, usage_of
+from .finish_reasons import stop_reason_for
 
 RESPONSES_API = "openai-responses"
 GEMINI_API = "google-generative-ai"
 # Where routers put what a model needs back, such as Gemini's signatures.
 DETAILS = "reasoning_details"
 
-_STOP_REASONS = {"length": "length", "content_filter": "aborted", "error": "error"}
 _APIS = {"anthropic": anthropic.API, "google": GEMINI_API, "openrouter": openai.API}
 # The key that holds the words of each type of `DETAILS`, and the one that holds its seal.
 _DETAIL_KEYS = {
@@ -201,17 +201,19 @@ class PydanticAI(WrittenFormat):
 def read_reply(response: JsonObject, api: str = "") -> Message:
     """Stricter than a history's reading, since this reply's calls have yet to be acted on."""
     reply = _read_response(response, api)
-    finish = response.get("finish_reason")
-    raw = as_object(response.get("provider_details")).get("finish_reason")
-    # On Chat Completions, pydantic-ai takes a silent end for a normal one.
-    is_cut = api == openai.API and openai.is_cut_short(raw, reply.own["usage"]["output"])
-    # It gives no reason of its own for one that it does not know.
-    is_unknown = finish not in ("stop", "tool_call", *_STOP_REASONS) and bool(
-        finish or raw or api == openai.API
+    finish, has_calls = as_text(response.get("finish_reason")), bool(reply.calls)
+    raw = as_text(as_object(response.get("provider_details")).get("finish_reason"))
+    # pydantic-ai gives no reason of its own for one that it does not know.
+    stop_reason = stop_reason_for(finish or raw, has_calls=has_calls, is_doubted=True)
+    if stop_reason in ("stop", "toolUse"):
+        stop_reason = stop_reason_for(raw, has_calls=has_calls, is_doubted=False)
+    # On Chat Completions, it takes a silent end for a normal one.
+    is_cut = api == openai.API and (
+        openai.is_cut_short(raw, reply.own["usage"]["output"])
+        or (has_calls and not (finish or raw))
     )
-    if is_cut or is_unknown or response.get("state", "complete") != "complete":
-        return reply.with_own(stopReason="error")
-    return reply
+    is_unfinished = response.get("state", "complete") != "complete" and stop_reason != PAUSED
+    return reply.with_own(stopReason="error" if is_cut or is_unfinished else stop_reason)
 
 
 def _parts_in(message: JsonObject) -> list[JsonObject]:
@@ -285,11 +287,11 @@ def _read_response(response: JsonObject, api: str = "") -> Message:
     given = _parts_in(response)
     parts = [_read_part(part) for part in given]
     usage, details = as_object(response.get("usage")), as_object(response.get("provider_details"))
-    stop_reason = "toolUse" if ToolCall in map(type, parts) else "stop"
-    if response.get("state", "complete") != "complete":
-        stop_reason = "aborted"
+    is_complete = response.get("state", "complete") == "complete"
+    finish = as_text(response.get("finish_reason")) or ("" if is_complete else "cancelled")
+    has_calls = ToolCall in map(type, parts)
     own = {
-        "stopReason": _STOP_REASONS.get(as_text(response.get("finish_reason")), stop_reason),
+        "stopReason": stop_reason_for(finish, has_calls=has_calls, is_doubted=False),
         "api": api or _api_of(response, parts),
         "canonicalSystem": response.get("canonical_system"),
         "responseId": response.get("provider_response_id"),
