@@ -73,9 +73,10 @@ class Vercel(WrittenFormat):
         | {f"content.type={kind}" for kind in ("reasoning", "step-start", "tool-invocation")}
         | {"parts.toolCallId", "parts.toolInvocation", "content.toolInvocation"}
         | {"content.toolCallId", "content.type=tool-call", "content.type=tool-result"}
+        | {"content.image"}
     )
     hints = frozenset(
-        {"content.image", "content.mediaType", "content.providerOptions", "providerOptions"}
+        {"content.mediaType", "content.providerOptions", "providerOptions"}
         | {"content.type=image", "content.type=file", "content.filename"}
     )
     system_keys = ("system", "instructions")
@@ -107,14 +108,14 @@ class Vercel(WrittenFormat):
         return [Message(role, parts, own | {"excludeFromContext": True} if role == "data" else own)]
 
     def is_result(self, piece: JsonObject) -> bool:
-        return piece.get("type") == "tool-result"
+        return piece.get("type") == "tool-result" and "state" not in piece
 
     def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject | None:
         body, place = _body(item), call.block[_PLACE]
         blocks = _held(body)
         beyond = place - len(blocks)
         block = blocks[place] if beyond < 0 else body["toolInvocations"][beyond]
-        if block.get("type") == "tool-call":
+        if block.get("type") == "tool-call" and "state" not in block:
             result = {"type": "tool-result", "toolCallId": call.id, "toolName": call.name}
             if "args" in block:
                 return result | {"result": words, "isError": True}
@@ -306,15 +307,16 @@ def _read_steps(
             steps.parts.append(_read_part(block))
         elif kind == "step-start":
             steps.end()
-        elif kind == "tool-invocation":
-            invocation = _invocation(block)
+        elif "toolInvocation" in block:
+            if not (invocation := as_object(block["toolInvocation"])):
+                raise InvalidInput("a part's `toolInvocation` is not an object")
             twin = unseen.pop(_key(invocation), invocation)
             steps.invoke(invocation if "result" in invocation else invocation | twin, place)
         elif kind == "steering-message":
             steps.end()
             said = [_read_part(each) for each in _objects(block, "parts")]
             steps.messages.append(Message(USER, said, steps.dated))
-        elif kind == "tool-result":
+        elif kind == "tool-result" and "state" not in block:
             if as_text(block.get("toolCallId")) in called:
                 steps.results.append(_read_result(block, steps.dated))
                 has_hosts_result = True
@@ -351,7 +353,10 @@ def _key(invocation: JsonObject) -> tuple[str, str]:
 
 
 def _is_call(block: JsonObject) -> bool:
-    return "toolCallId" in block or as_text(block.get("type")).startswith(("tool-", "dynamic-tool"))
+    is_call = as_text(block.get("type")).startswith(("tool-", "dynamic-tool"))
+    if "toolCallId" in block and not is_call:
+        raise InvalidInput("a part has a `toolCallId`, but not the `type` of a call")
+    return is_call
 
 
 def _outcome(block: JsonObject) -> tuple[list[Part], bool] | None:

@@ -197,6 +197,8 @@ def test_what_the_sdk_sends_a_model_comes_back_and_the_rest_is_only_kept(sdk):
         ({"role": "assistant", "parts": [tool("done", output="Ok.")]}, "state"),
         ({"role": "assistant", "parts": [text("So.")], "content": [tool("call")]}, "content"),
         ({"role": "user", "parts": [tool("input-available")]}, "toolCallId"),
+        ({"role": "assistant", "parts": [{"toolInvocation": "c1"}]}, "toolInvocation"),
+        ({"role": "assistant", "parts": [{"type": "call", "toolCallId": "c1"}]}, "type"),
         ({"role": "tool", "content": "Ok."}, "content"),
     ],
 )
