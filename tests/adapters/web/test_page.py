@@ -96,7 +96,7 @@ def test_on_a_phone_the_chats_are_in_a_drawer_and_nothing_overflows(deck, visit)
 def test_headers_of_practice_and_teach_chats(deck, visit):
     page = visit(deck, TOKEN)
     tag, chip, ring = (page.locator(f"#heading .{name}") for name in ("tag", "phase", "coverage"))
-    page.goto("/chats/clean-pose")
+    page.goto("/chats/example-clean-pose")
     assert (tag.inner_text(), chip.count(), ring.count()) == ("Practice", 0, 0)
     chat = deck.start_chat(kind="teach")
     page.goto(f"/chats/{chat}")
@@ -197,16 +197,16 @@ def test_every_route_is_guarded(deck):
         client.get("/", params={"token": token_of(deck, "own")})
         assert COOKIE in client.cookies
         assert [client.get(v.format(own)).status_code for v in views] == [200, 403, 200, 200, 200]
-        others = [client.get(view.format("clean-pose")).status_code for view in views]
+        others = [client.get(view.format("example-clean-pose")).status_code for view in views]
         assert others == [404, 403, 404, 404, 404]
         assert "default-src 'none'" in client.get("/").headers["content-security-policy"]
-        assert "clean-pose" not in client.get("/page/chats").text
+        assert "example-clean-pose" not in client.get("/page/chats").text
 
         def write(path, site):
             return client.post(path, json=text("Hi"), headers={"Sec-Fetch-Site": site}).status_code
 
         assert write(f"/page/chats/{own}/turns", "cross-site") == 403
-        assert write("/page/chats/clean-pose/turns", "same-origin") == 404
+        assert write("/page/chats/example-clean-pose/turns", "same-origin") == 404
         assert write("/page/imports?name=a", "same-origin") == 403
     assert all(
         p.startswith(("/v1", "/he", "/me")) for p in deck.get("/openapi.json").json()["paths"]

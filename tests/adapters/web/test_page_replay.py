@@ -16,15 +16,15 @@ from support.server import TOKEN
 
 def test_the_stuck_slot_has_no_card_and_its_findings_lead_to_their_events(deck, visit):
     page = visit(deck, TOKEN)
-    page.goto("/chats/stuck-slot")
+    page.goto("/chats/example-stuck-slot")
     expect(page.locator("#messages")).to_contain_text("the slot will not clear")
     expect(page.locator("#problem")).to_have_count(0)
     assert "Divide" not in page.content()
 
     press(page, "Findings")
-    page.wait_for_selector("#row-stuck-slot[href*=replay]")
-    expect(page.locator("#row-clean-pose")).to_have_count(0)
-    follow(page.locator("#row-stuck-slot"))
+    page.wait_for_selector("#row-example-stuck-slot[href*=replay]")
+    expect(page.locator("#row-example-clean-pose")).to_have_count(0)
+    follow(page.locator("#row-example-stuck-slot"))
     expect(page.locator(".finding h3")).to_have_text(["Frozen gate", "Phantom problem"])
     expect(page.locator("#true-reading")).to_contain_text("No problem")
     expect(page.locator("#blind-reading")).to_contain_text("Divide 3/4 by 9/8.")
@@ -72,7 +72,7 @@ def test_a_chat_of_2000_messages_is_paged_in_both_views(deck, visit):
 
 def test_the_slider_can_be_moved_before_the_scripts_arrive(deck, visit):
     page = visit(deck, TOKEN)
-    with before_the_scripts(page, "/chats/stuck-slot/replay"):
+    with before_the_scripts(page, "/chats/example-stuck-slot/replay"):
         page.locator("#scrubber").fill("5")
     expect(page.locator("#then h2")).to_contain_text("After event 5")
     expect(page.locator(".moment[aria-current]")).to_have_id("event-5")
