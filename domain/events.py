@@ -25,7 +25,7 @@ class ChatChanged(Event, frozen=True):
 
 
 class RecordImported(Event, frozen=True):
-    """Closes an import. `data`: `record`, which is all but its messages, and `timestamp`."""
+    """Closes an import. `data`: `record`, which is all but its messages, `digest`, `timestamp`."""
 
 
 class ChatErased(Event, frozen=True):

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .digests import unread_system
 from .errors import Contradiction
 from .events import ChatChanged, ChatStarted, Event, RecordImported
 from .messages import SYSTEM, events_of, message_of, messages_of
@@ -15,7 +16,7 @@ from .values import JsonObject, as_list, as_millis, as_object, as_text, iso_of, 
 RECORD_VERSION = 1
 
 
-class Record(Struct, frozen=True):
+class Record(Struct, frozen=True, omit_defaults=True):
     """A checked record. `fields` is all of it but the messages, exactly as written."""
 
     id: str
@@ -27,6 +28,10 @@ class Record(Struct, frozen=True):
     messages: list[JsonObject]
     # Made from a provider's history: its times may be ours to add.
     converted: bool = False
+    has_own_id: bool = True
+    # The file's name and line.
+    source: str | None = None
+    digest: str | None = None
 
 
 def record_of(events: Sequence[Event]) -> JsonObject:
@@ -61,9 +66,10 @@ def _fields_of(events: Sequence[Event]) -> JsonObject:
 def events_to_import(record: Record, logged: Sequence[Event], now: int) -> list[Event]:
     """What the record adds to the events that its chat already has."""
     known = messages_of(logged)
+    fields = _fields_of(logged) if logged else {}
+    record = _with_system_unread(record, unread_system(fields))
     if known[: len(record.messages)] != record.messages[: len(known)]:
         record = replace(record, messages=_as_logged(record, known))
-    fields = _fields_of(logged) if logged else {}
     is_newer = not logged or _is_newer(record, logged, fields, len(known))
     events: list[Event] = []
 
@@ -72,23 +78,39 @@ def events_to_import(record: Record, logged: Sequence[Event], now: int) -> list[
 
     if not logged:
         created_at = millis_from_iso(record.fields.get("createdAt")) or now
-        add(ChatStarted, {**_settings(record), "learner": record.learner, "timestamp": created_at})
+        source = {"source": record.source} if record.source else {}
+        add(
+            ChatStarted,
+            {**_settings(record), "learner": record.learner, **source, "timestamp": created_at},
+        )
     elif changes := _changes(record, logged, is_newer=is_newer):
         add(ChatChanged, {**changes, "timestamp": now})
     for message in record.messages[len(known) :]:
         events += events_of(message, record.id, len(logged) + len(events) + 1)
+    digest = {"digest": record.digest} if record.digest else {}
     if is_newer:
         written = record.fields
         if record.converted:
             created = fields.get("createdAt", iso_of(now))
             written = {"createdAt": created, "updatedAt": iso_of(now), **written}
         updated_at = millis_from_iso(written.get("updatedAt")) or now
-        add(RecordImported, {"record": written, "timestamp": updated_at})
+        add(RecordImported, {"record": written, **digest, "timestamp": updated_at})
     elif events:
         # Naming the learner is no activity in the chat, so its record and its time stay.
         updated_at = millis_from_iso(fields.get("updatedAt")) or now
-        add(RecordImported, {"record": fields, "timestamp": updated_at})
+        add(RecordImported, {"record": fields, **digest, "timestamp": updated_at})
     return events
+
+
+def _with_system_unread(record: Record, system: Any) -> Record:
+    """A log cannot gain a first message, so a prompt that it has beside them stays there."""
+    if not system or not record.converted or unread_system(record.fields):
+        return record
+    if [*_said(record.messages[:1])] != [*_said([{"role": SYSTEM, "content": system}])]:
+        return record
+    request = {**as_object(record.fields.get("request")), "system": system}
+    messages = [{**message, "id": f"m{n}"} for n, message in enumerate(record.messages[1:])]
+    return replace(record, fields={**record.fields, "request": request}, messages=messages)
 
 
 def _as_logged(record: Record, known: list[JsonObject]) -> list[JsonObject]:

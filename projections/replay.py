@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..domain.chat import Chat
-from ..domain.events import Event
+from ..domain.events import Event, RecordImported
 from ..domain.slot import Problem
 from .active_problem import ActiveProblem
 from .findings import Finding, FindingsFold
@@ -22,6 +22,8 @@ class Replay:
         self.chat = Chat(chat_id)
         self.problems: dict[int, Problem] = {}
         self.audit = FindingsFold(self.chat)
+        # Those of its imports. Format 1 noted none, which is an empty one here.
+        self.digests: set[str] = set()
         self.extend(events)
 
     def extend(self, events: Iterable[Event]) -> None:
@@ -29,6 +31,8 @@ class Replay:
         for event in events:
             effect = apply(event)
             observe(event, effect)
+            if type(event) is RecordImported:
+                self.digests.add(event.data.get("digest", ""))
             for problem in effect.problems:
                 problems[problem.position] = problem
 

@@ -1,8 +1,10 @@
-"""A chat's state, the same through every interface and safe to show to its learner."""
+"""A chat's state, the same through every interface. A learner gets it through `for_learner`."""
 
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal, Self
+
+from pydantic import Field
 
 from ..domain.calls import Call
 from ..domain.chat import PRACTICE, TEACH, Chat, Phase
@@ -35,7 +37,6 @@ class ChatState(ReadModel):
     title: str
     kind: str
     learner: str | None
-    source: str | None = None
     version: int
     message_count: int
     active_problem: ActiveProblem | None
@@ -52,6 +53,11 @@ class ChatState(ReadModel):
     stray_results: int
     created_at: datetime
     updated_at: datetime
+    # The name and line of the file that it was imported from.
+    source: str | None = Field(default=None, exclude_if=lambda source: source is None)
+
+    def for_learner(self) -> Self:
+        return self if self.source is None else self.model_copy(update={"source": None})
 
     def during_turn(self) -> Self:
         return self.model_copy(update={"turn_running": True, "status": self.status or "Working…"})

@@ -8,7 +8,9 @@ from ...domain.inputs import ChatChanges, NewChat
 from ...domain.records import Record, events_to_import
 from ...projections.summary import ChatState
 from ..clock import now_ms
+from ..importing.identity import Siblings
 from ..store.idempotency import digest, keyed
+from ..store.imports import Imports
 from ..store.repository import ChatRepository, refold, replayed, require_present, state_now
 from ..store.writer import Writer
 from .answers import Imported
@@ -19,9 +21,10 @@ class _IdTaken(Exception):
 
 
 class Chats:
-    def __init__(self, writer: Writer, repository: ChatRepository) -> None:
+    def __init__(self, writer: Writer, repository: ChatRepository, imports: Imports) -> None:
         self._writer = writer
         self._repository = repository
+        self._imports = imports
 
     def start(self, new: NewChat, key: str | None) -> ChatState:
         request = keyed(key, ChatState, "start", new, creates=True)
@@ -54,7 +57,9 @@ class Chats:
         request = keyed(key, ChatState, "update", chat_id, wanted, named)
         return self._writer.transact(chat_id, decide, request)
 
-    def import_record(self, record: Record, key: str | None) -> Imported:
+    def import_record(self, given: Record, siblings: Siblings, key: str | None) -> Imported:
+        record = siblings.identified(given, self._imports)
+
         def decide(chat: Chat) -> Imported:
             logged = self._repository.whole_log(chat.id) if chat.version else []
             replay = replayed(chat.id, logged)
@@ -71,7 +76,7 @@ class Chats:
             chat.pending_events += events
             return Imported(**vars(report), outcome="updated" if logged else "created")
 
-        request = keyed(key, Imported, "import", record, creates=True)
+        request = keyed(key, Imported, "import", given, creates=True)
         return self._writer.transact(record.id, decide, request, must_exist=False)
 
 

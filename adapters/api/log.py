@@ -29,6 +29,8 @@ from ..formats.record import RECORD
 from ..formats.registry import FormatName, ProviderName, ReplyFormatName
 from ..formats.replies import read_reply
 from ..importing.documents import read_document
+from ..importing.files import Found
+from ..importing.identity import Siblings
 from ..plain_json import checked, plain
 from ..store.application import DEFAULT_TIMEOUT, ChatApplication
 from ..store.erasure import LearnerErasure, erase
@@ -36,6 +38,7 @@ from ..store.first_answers import first_answer
 from ..store.heal import Healer, HealReport
 from ..store.history import History
 from ..store.idempotency import forget_expired, keyed
+from ..store.imports import Imports
 from ..store.paging import MAX_POSITION, bounded, page_size
 from ..store.reads import Reads
 from ..store.repository import state_now
@@ -91,7 +94,8 @@ class TutorLog:
         self._app = ChatApplication(env, create=create, timeout=timeout)
         self.timeout = timeout
         self._writer = Writer(self._app, timeout)
-        self._chats = Chats(self._writer, self._app.chats)
+        self._imports = Imports(self._app.database, self._app.chats.whole_log)
+        self._chats = Chats(self._writer, self._app.chats, self._imports)
         self._leases = Leases(self._writer, self._app.chat_events)
         self._reads = Reads(self._app, self._writer)
         self._history = History(self._app, self._reads)
@@ -322,24 +326,31 @@ class TutorLog:
         self,
         record: Any,
         *,
+        format: str | None = None,  # noqa: A002
         learner: str | None = None,
         error_pattern: str | re.Pattern[str] | None = None,
         idempotency_key: str | None = None,
     ) -> Imported:
-        """Store a chat record, an OpenAI or Anthropic history, or a pi session's list of lines."""
+        """Store a chat record, a history in any format, or a pi session's list of lines."""
         learner = optional_text(learner, "learner")
+        if isinstance(record, Found):
+            return self._chats.import_record(record.record, record.siblings, idempotency_key)
         if not isinstance(record, Record):
-            record = read_document(record, learner=learner, error_pattern=compiled(error_pattern))
-        return self._chats.import_record(record, idempotency_key)
+            record = read_document(
+                record, format_name=format, learner=learner, error_pattern=compiled(error_pattern)
+            )
+        return self._chats.import_record(record, Siblings(), idempotency_key)
 
     def erase(self, chat: str | None = None, *, learner: str | None = None) -> list[str]:
         """Remove a chat, or all of a learner's, for good. Answers with the ids that it retired."""
         if chat is not None and learner is None:
             erased = [text(chat, "chat")]
+            self._imports.before_erasure(chat=erased[0])
             self._writer.transact(erased[0], partial(erase, self._app), folded=False)
         elif chat is None and learner is not None:
-            erasure = LearnerErasure(self._app, self._writer, text(learner, "learner"))
-            erased = erasure.run(self.heal)
+            learner = text(learner, "learner")
+            self._imports.before_erasure(learner=learner)
+            erased = LearnerErasure(self._app, self._writer, learner).run(self.heal)
         else:
             raise InvalidInput("name either a chat or a learner to erase")
         for chat_id in erased:

@@ -10,9 +10,10 @@ from ...projections.replay import Replay
 from ...projections.summary import ChatState, state_of
 from ..clock import now_ms
 from ..formats.binary import with_bytes
-from ..formats.recognition import history_in
 from ..formats.repair import Repair
-from ..importing.documents import record_from
+from ..importing.documents import history_of, record_from
+from ..importing.rewriting import written_like
+from ..importing.shapes import unpacked
 from .arguments import compiled
 
 
@@ -33,14 +34,16 @@ def repair(
     error_pattern: str | re.Pattern[str] | None = None,
 ) -> Repaired:
     """The history in the same format and wrapper, with the smallest change that makes it valid."""
-    found = history_in(history, format)
+    found = history_of(history, format)
     record = record_from(found, error_pattern=compiled(error_pattern))
     events = events_to_import(record, [], now_ms())
     replay, mended = Replay(record.id, events), Repair(found.format, found.items, events)
-    fixed = found.around(mended.items)
+    valid = found.around(mended.items)
+    if key := unpacked(history)[1]:
+        valid[key] = written_like(history[key], mended.items) if mended.changes else history[key]
     return Repaired(
-        history=with_bytes(fixed, history) if found.format.holds_bytes else fixed,
-        format=found.format.name,
+        history=with_bytes(valid, history) if found.format.holds_bytes else valid,
+        format=found.format_name,
         changes=mended.changes,
         findings=replay.audit.findings(),
         state=state_of(replay.chat),

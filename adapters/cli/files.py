@@ -1,8 +1,8 @@
 """`inspect` and `import`: the commands that read files."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +15,8 @@ from ..api.answers import Imported
 from ..api.arguments import compiled
 from ..api.log import TutorLog
 from ..clock import now_ms
-from ..importing.files import Unreadable, files_under, read_file
+from ..importing.documents import ReadFormatName
+from ..importing.files import Found, Unreadable, files_under, read_file
 from ..importing.learners import read_learner_map, with_learner
 from .options import DB, Database, Json
 from .report import Totals, chat_lines
@@ -28,23 +29,34 @@ Paths = Annotated[
     list[Path],
     typer.Argument(metavar="PATH...", readable=False, help="Files, or folders to search."),
 ]
+FormatOption = Annotated[
+    ReadFormatName | None,
+    typer.Option("--format", help="The histories' format. By default, their messages show it."),
+]
 ErrorPattern = Annotated[
     str | None,
     typer.Option(
         metavar="REGEX",
-        help="An OpenAI tool result counts as errored if this is found in its text. By default: "
-        'it starts with the word "error", or is a JSON object with a truthy "error".',
+        help="A result with no error flag counts as errored if this is found in its text. By "
+        'default: it starts with the word "error", or is a JSON object with a truthy "error".',
     ),
 ]
 
 
-def inspect(paths: Paths, json: Json = False, error_pattern: ErrorPattern = None) -> None:
+def inspect(
+    paths: Paths,
+    json: Json = False,
+    format_name: FormatOption = None,
+    error_pattern: ErrorPattern = None,
+) -> None:
     """Replay files, with no database, and show what was wrong and what is true."""
 
-    def replay(record: Record) -> Report:
+    def replay(found: Found) -> Report:
+        record = found.record
         return Replay(record.id, events_to_import(record, [], now_ms())).report()
 
-    if not report_on(paths, replay, json=json, error_pattern=compiled(error_pattern)):
+    read = partial(read_file, error_pattern=compiled(error_pattern), format_name=format_name)
+    if not report_on(paths, replay, json=json, read=read):
         raise typer.Exit(1)
 
 
@@ -61,19 +73,21 @@ def import_(
             metavar="FILE", help="A JSON object of chat id to learner. It wins over --learner."
         ),
     ] = None,
+    format_name: FormatOption = None,
     error_pattern: ErrorPattern = None,
 ) -> None:
     """Replay files as `inspect` does, and store them. Importing again changes nothing."""
     pattern = compiled(error_pattern)
     learners = read_learner_map(learner_map) if learner_map else {}
     unused = dict(learners)
+
+    def assign(record: Record) -> Record:
+        unused.pop(record.id, None)
+        return with_learner(record, learners.get(record.id), learner)
+
+    read = partial(read_file, error_pattern=pattern, format_name=format_name, with_learner=assign)
     with TutorLog(db) as log:
-
-        def store(record: Record) -> Report:
-            unused.pop(record.id, None)
-            return log.import_record(with_learner(record, learners.get(record.id), learner))
-
-        is_clean = report_on(paths, store, json=json, error_pattern=pattern, skip=learner_map)
+        is_clean = report_on(paths, log.import_record, json=json, read=read, skip=learner_map)
     if unused:
         first = next(iter(unused))
         note(f"{learner_map}: {len(unused)} of its ids matched no chat, such as {first!r:.200}")
@@ -83,10 +97,10 @@ def import_(
 
 def report_on(
     paths: list[Path],
-    take: Callable[[Record], Report],
+    take: Callable[[Found], Report],
     *,
     json: bool = False,
-    error_pattern: re.Pattern[str] | None = None,
+    read: Callable[[Path], Iterator[Found | Unreadable]] = read_file,
     skip: Path | None = None,
 ) -> bool:
     """Hand every chat under the paths to `take` and print the result. False if any failed."""
@@ -94,7 +108,7 @@ def report_on(
     files = [file for file in files_under(paths) if not _is_same_file(file, skip)]
     with progress_bar("Replaying", prints_json=json) as advance:
         for done, file in enumerate(files):
-            for found in [file] if isinstance(file, Unreadable) else read_file(file, error_pattern):
+            for found in [file] if isinstance(file, Unreadable) else read(file):
                 if isinstance(found, Unreadable):
                     complain(f"{found.source}: {found.cause}")
                     totals.failures += 1
@@ -103,7 +117,7 @@ def report_on(
                 if found.note:
                     note(f"{found.source}: {found.note}")
                 try:
-                    report = take(found.record)
+                    report = take(found)
                 except ErasedChat as error:
                     note(f"{found.source}: skipped, because {error}")
                     totals.outcomes["skipped as erased"] += 1

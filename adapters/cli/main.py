@@ -9,7 +9,7 @@ from typing import Annotated, cast
 import typer
 
 from ...domain.errors import TutorLogError
-from . import chats, databases, files, heal, practice, serve
+from . import chats, databases, files, heal, practice, repair, serve
 from .terminal import complain, drop_output, say
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -48,6 +48,7 @@ def tutorlog(
 
 
 app.command("inspect")(files.inspect)
+app.command("repair")(repair.repair)
 app.command("import")(files.import_)
 app.command("list")(chats.list_)
 app.command("show")(chats.show)

@@ -46,6 +46,10 @@ async def state_of(request: Request, chat_id: str) -> ChatState:
     return request.scope.get("tutorlog.state") or await services_of(request).states.read(chat_id)
 
 
+def shown_to(request: Request, state: ChatState) -> ChatState:
+    return state if holder_of(request).is_service else state.for_learner()
+
+
 def holder_of(request: Request) -> Holder:
     """Set by the route's guard, so a route without one cannot pass for the service."""
     return request.scope["tutorlog.holder"]

@@ -16,7 +16,7 @@ from ...projections.learner_view import Message
 from ...projections.model import Page
 from ...projections.summary import ChatState
 from .access import LearnerRoute, own_learner, require_access
-from .context import Key, holder_of, log_of, state_of
+from .context import Key, holder_of, log_of, shown_to, state_of
 
 router = APIRouter(prefix="/v1", route_class=LearnerRoute, tags=["Learner or service token"])
 
@@ -47,7 +47,7 @@ async def active_problem(request: Request) -> Response:
 
 @router.get("/chats/{chat_id}")
 async def state(request: Request, chat_id: str) -> ChatState:
-    return await state_of(request, chat_id)
+    return shown_to(request, await state_of(request, chat_id))
 
 
 @router.post("/chats", status_code=201)
@@ -81,7 +81,7 @@ async def summaries(
     cursor: Cursor = None,
 ) -> Page[ChatState]:
     """Newest activity first."""
-    return await log_of(request).summaries(
+    page = await log_of(request).summaries(
         kind=kind,
         learner=own_learner(holder_of(request), learner),
         pending_problem=pending_problem,
@@ -90,6 +90,7 @@ async def summaries(
         limit=limit,
         cursor=cursor,
     )
+    return page.model_copy(update={"items": [shown_to(request, state) for state in page]})
 
 
 @router.get("/chats/{chat_id}/messages")
@@ -128,12 +129,13 @@ async def send(
     request: Request, chat_id: str, given: Annotated[Input, Body()], key: Key
 ) -> ChatState:
     """Record an input. No model runs."""
-    return await log_of(request).send(chat_id, given, idempotency_key=key)
+    return shown_to(request, await log_of(request).send(chat_id, given, idempotency_key=key))
 
 
 @router.post("/chats/{chat_id}/dismissal")
 async def dismiss(request: Request, chat_id: str, dismissal: Dismissal, key: Key) -> ChatState:
     """Set the active problem aside."""
-    return await log_of(request).dismiss(
+    after = await log_of(request).dismiss(
         chat_id, dismissal.problem_call_id, position=dismissal.position, idempotency_key=key
     )
+    return shown_to(request, after)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -18,6 +18,8 @@ from ...projections.model import Page
 from ...projections.replay import Report
 from ...projections.summary import ChatState
 from ..api.answers import Imported
+from ..api.repair import Repaired, repair
+from ..importing.documents import ReadFormatName
 from ..json_output import json_pieces
 from ..plain_json import checked
 from .access import ServiceRoute
@@ -34,15 +36,30 @@ _IMPORT_BODY: JsonObject = {
     "properties": {
         "record": {"description": "A chat record, a provider's history, or a pi session's lines."},
         "learner": {"type": "string"},
+        "format": {"enum": get_args(ReadFormatName)},
     },
 }
 
 
 class ImportOptions(Strict):
     learner: Name | None = None
+    format: ReadFormatName | None = None
 
 
 _IMPORT_OPTIONS = TypeAdapter(ImportOptions)
+
+
+class RepairRequest(Strict):
+    history: Any = Field(description="A list of messages, or the object that holds them.")
+    format: ReadFormatName | None = None
+
+
+_REPAIR_REQUEST = TypeAdapter(RepairRequest)
+
+
+def _taking(schema: JsonObject) -> JsonObject:
+    """For a route that parses its own body, which may be as large as a whole chat."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
 class TokenRequest(Strict):
@@ -63,23 +80,37 @@ class Erased(BaseModel):
     erased: list[str]
 
 
-@router.post(
-    "/imports",
-    openapi_extra={
-        "requestBody": {"required": True, "content": {"application/json": {"schema": _IMPORT_BODY}}}
-    },
-)
+@router.post("/imports", openapi_extra=_taking(_IMPORT_BODY))
 async def import_record(request: Request, key: Key) -> Imported:
     """Replay and store a record. Importing it again changes nothing."""
     body: Any = await asyncio.to_thread(parsed, await request.body())
-    fields, record, learner = as_object(body), body, None
+    fields, record, options = as_object(body), body, ImportOptions()
     if "record" in fields and "messages" not in fields:
         record = fields.pop("record")
-        learner = checked(_IMPORT_OPTIONS, fields, "body").learner
+        options = checked(_IMPORT_OPTIONS, fields, "body")
     try:
-        return await log_of(request).import_record(record, learner=learner, idempotency_key=key)
+        return await log_of(request).import_record(
+            record, learner=options.learner, format=options.format, idempotency_key=key
+        )
     except ErasedChat as error:
         raise Refused(f"skipped, because {error}") from None
+
+
+@router.post(
+    "/repairs", response_model=Repaired, openapi_extra=_taking(RepairRequest.model_json_schema())
+)
+async def repair_history(request: Request) -> Response:
+    """The history with the smallest change that makes it valid. Nothing is stored."""
+    answer = await asyncio.to_thread(_repaired, await request.body())
+    return Response(answer, media_type="application/json")
+
+
+def _repaired(content: bytes) -> str:
+    fields = as_object(parsed(content))
+    # `repair` checks the history itself, a message at a time.
+    history = fields.get("history")
+    rest = fields if history is None else {**fields, "history": None}
+    return repair(history, format=checked(_REPAIR_REQUEST, rest, "body").format).model_dump_json()
 
 
 @router.patch("/chats/{chat_id}")

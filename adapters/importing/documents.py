@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import to_json
 
@@ -18,7 +18,15 @@ from ..formats.base import Format
 from ..formats.histories import millis_of, read_history
 from ..formats.recognition import History, history_in
 from ..formats.record import RECORD
-from ..plain_json import mended, plain, plain_items
+from ..formats.registry import READ
+from ..plain_json import mended
+from .shapes import unpacked
+
+# For the command line's and the HTTP API's own checks and help.
+if TYPE_CHECKING:
+    ReadFormatName = str
+else:
+    ReadFormatName = Literal[*READ, pi.NAME]
 
 _DERIVED_TITLE_LENGTH = 80
 _RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt")
@@ -32,17 +40,18 @@ def read_document(
     learner: str | None = None,
     error_pattern: re.Pattern[str] | None = None,
 ) -> Record:
-    """A pi session comes as the list of its lines."""
-    listed = as_list(document)
-    if listed and pi.is_header(listed[0]):
-        fields, given = pi.read_session(listed)
-        fields = plain(fields, "the session's header")
-        history = History(RECORD, plain_items(given, "message"), fields, None)
-    else:
-        history = history_in(document, format_name)
+    history = history_of(document, format_name)
     return record_from(
         history, fallback_id=fallback_id, learner=learner, error_pattern=error_pattern
     )
+
+
+def history_of(document: Any, format_name: str | None) -> History:
+    history = history_in(unpacked(document)[0], None if format_name == pi.NAME else format_name)
+    if format_name not in (None, history.format_name):
+        seems = history.format_name
+        raise InvalidInput(f"it is in the {seems!r} format, and not in {format_name!r:.40}")
+    return history
 
 
 def record_from(
@@ -60,9 +69,8 @@ def record_from(
             raise InvalidInput(f"message {index}: it has no role")
     own_learner = checked_name(fields.get("learner"), "learner")
     learner = learner_of(own_learner, learner)
-    chat_id = (
-        checked_name(fields.get("id"), "id") or fallback_id or _id_from_content(messages, learner)
-    )
+    own_id = checked_name(fields.get("id"), "id")
+    chat_id = own_id or fallback_id or _id_from_content(messages, learner)
     if is_history or history.key is None:
         fields = {**_implied_fields(messages), **fields, "id": chat_id}
     _check_version(fields.get("version"))
@@ -76,6 +84,7 @@ def record_from(
         fields=fields,
         messages=messages,
         converted=is_history,
+        has_own_id=own_id is not None,
     )
 
 

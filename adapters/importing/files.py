@@ -1,24 +1,33 @@
 """The chats in files and folders. Only one chat is in memory at a time."""
 
 import hashlib
+import io
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from msgspec.structs import replace
 
 from ...domain.errors import InvalidInput, TooLarge, TutorLogError
-from ...domain.limits import MAX_FILE_BYTES, MIB
+from ...domain.limits import MAX_FILE_BYTES, MAX_NAME_LENGTH, MIB
 from ...domain.records import Record
-from ...domain.values import as_list, as_object
-from ..formats import pi
 from ..formats.recognition import UnknownFormat
-from ..plain_json import check_document_size, mended
+from ..plain_json import mended
+from . import databases
+from .databases import ForeignDatabase
 from .documents import read_document
-from .json_files import CutShort, Line, read_values
+from .identity import Siblings
+from .layouts import Layout, Saved, saved_in
 
+_HEAD_BYTES = 16
+_NO_FILE = "no .json or .jsonl file in it, nor a framework's database"
+_NO_CHAT = "it starts with no chat, so the rest was not read"
 _SUFFIXES = (".json", ".jsonl", ".ndjson")
 _STEM_LENGTH = 60
 _UNKNOWN_LINES_TO_GIVE_UP = 3
@@ -30,6 +39,7 @@ class Found:
 
     source: str
     record: Record
+    siblings: Siblings
     note: str | None = None
     # How far through its file, from 0 to 1.
     share_read: float = 1.0
@@ -42,10 +52,10 @@ class Unreadable:
 
 
 def files_under(paths: Iterable[Path]) -> Iterator[Path | Unreadable]:
-    """Files as they are named, and each folder's JSON files in order, hidden ones left out."""
+    """Files as they are named, and each folder's files of chats in order, hidden ones left out."""
     for path in paths:
         if path.is_dir():
-            yield from _search(path) or [Unreadable(str(path), "no .json or .jsonl file in it")]
+            yield from _search(path) or [Unreadable(str(path), _NO_FILE)]
         else:
             yield path
 
@@ -58,87 +68,128 @@ def _search(folder: Path) -> list[Path | Unreadable]:
 
     for parent, folders, names in os.walk(folder, onerror=report):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        wanted = (n for n in names if n.lower().endswith(_SUFFIXES) and not n.startswith("."))
-        found += [Path(parent, name) for name in sorted(wanted)]
+        shown = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        found += filter(_is_wanted, shown)
     return found
 
 
-def read_file(
-    path: Path, error_pattern: re.Pattern[str] | None = None
-) -> Iterator[Found | Unreadable]:
+def _is_wanted(path: Path) -> bool:
+    """A framework's database can have any name. Other databases, ours among them, are left."""
+    if path.name.lower().endswith(_SUFFIXES):
+        return True
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise TooLarge(f"the file is larger than the limit of {MAX_FILE_BYTES // MIB} MiB")
-        with path.open("rb") as file:
-            yield from read_stream(file, str(path), os.fsencode(path.resolve()), error_pattern)
-    except OSError as error:
-        yield Unreadable(str(path), error.strerror or str(error))
-    except TooLarge as error:
-        yield Unreadable(str(path), str(error))
+        if not (path.is_file() and is_database(path)):
+            return False
+        with closing(_threads_in(path)) as threads:
+            next(threads, None)
+    except (OSError, ForeignDatabase):
+        return False
+    except InvalidInput:
+        # Reading it will name the cause.
+        pass
+    return True
 
 
-def read_stream(
-    file: BinaryIO, name: str, origin: bytes, error_pattern: re.Pattern[str] | None = None
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return databases.is_database(file.read(_HEAD_BYTES))
+
+
+def _threads_in(path: Path) -> Generator[Saved]:
+    for thread, held in databases.histories_in(path):
+        if isinstance(held, InvalidInput):
+            yield Saved(Layout.DATABASE, thread, fault=held)
+        else:
+            yield Saved(Layout.DATABASE, thread, held)
+
+
+def saved_at(path: Path) -> Iterator[Saved]:
+    if is_database(path):
+        yield from _threads_in(path)
+        return
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise TooLarge(f"the file is larger than the limit of {MAX_FILE_BYTES // MIB} MiB")
+    with path.open("rb") as file:
+        yield from saved_in(file)
+
+
+def _saved_in_upload(content: bytes) -> Iterator[Saved]:
+    if not databases.is_database(content[:_HEAD_BYTES]):
+        yield from saved_in(io.BytesIO(content))
+        return
+    with TemporaryDirectory(prefix="tutorlog-") as folder:
+        path = Path(folder, "upload")
+        path.write_bytes(content)
+        yield from _threads_in(path)
+
+
+def read_file(
+    path: Path,
+    error_pattern: re.Pattern[str] | None = None,
+    format_name: str | None = None,
+    with_learner: Callable[[Record], Record] = lambda record: record,
 ) -> Iterator[Found | Unreadable]:
+    def read(document: Any, fallback_id: str) -> Record:
+        return with_learner(
+            read_document(
+                document,
+                format_name=format_name,
+                fallback_id=fallback_id,
+                error_pattern=error_pattern,
+            )
+        )
+
+    return _File(
+        str(path), os.fsencode(os.path.realpath(path)), partial(saved_at, path), read
+    ).chats()
+
+
+def read_upload(content: bytes, name: str) -> Iterator[Found | Unreadable]:
+    def read(document: Any, fallback_id: str) -> Record:
+        return read_document(document, fallback_id=fallback_id)
+
+    # A browser tells no path, and two files of one name must not become one chat.
+    origin = hashlib.sha256(content).digest()
+    return _File(name, origin, partial(_saved_in_upload, content), read).chats()
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
     """A chat without an id gets one from the file's `name`, its `origin` and the line."""
 
-    def read(document: Any, line_number: int) -> Record:
-        digest = hashlib.sha256(b"%b:%d" % (origin, line_number)).hexdigest()[:12]
-        chat_id = f"{mended(Path(name).stem[:_STEM_LENGTH])}-{digest}"
-        return read_document(document, fallback_id=chat_id, error_pattern=error_pattern)
+    name: str
+    origin: bytes
+    saved: Callable[[], Iterator[Saved]]
+    read: Callable[[Any, str], Record]
 
-    try:
-        size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        values = read_values(file)
-        opening = list(islice(values, 2))
-        if not opening:
-            raise InvalidInput("the file is empty")
-        if len(opening) == 1 and _lists_chats(opening[0].value):
-            # Its items are numbered as the lines of the same chats in JSON Lines would be.
-            opening = [Line(number, 0, chat) for number, chat in enumerate(opening[0].value, 1)]
-        is_session, is_one_document = pi.is_header(opening[0].value), len(opening) == 1
-        lines = chain(iter(opening), values)
-        del opening
-        if is_session:
-            entries, note = _whole_entries(lines)
-            yield Found(name, read(entries, 1), note)
-            return
-        unknown = 0
-        for index, line in enumerate(lines):
-            source = name if is_one_document else f"{name}:{line.number}"
-            try:
-                if line.fault:
-                    raise line.fault
-                found = Found(source, read(line.value, line.number), None, file.tell() / size)
-            except TutorLogError as error:
-                yield Unreadable(source, str(error))
-                unknown += isinstance(error, UnknownFormat)
-                # Some other kind of log: a few lines say so as well as a million would.
-                if unknown == index + 1 == _UNKNOWN_LINES_TO_GIVE_UP:
-                    raise InvalidInput("it starts with no chat, so the rest was not read") from None
-            else:
-                yield found
-    except TutorLogError as error:
-        yield Unreadable(name, str(error))
+    def chats(self) -> Iterator[Found | Unreadable]:
+        siblings = Siblings(lambda: (each.record for each in self.chats() if type(each) is Found))
+        count = unknown = 0
+        try:
+            for count, saved in enumerate(self.saved(), 1):
+                source = saved.source_in(self.name)
+                try:
+                    record = self._record(saved)
+                except TutorLogError as error:
+                    yield Unreadable(source, str(error))
+                    unknown += isinstance(error, UnknownFormat)
+                    # Some other kind of log: a few lines say so as well as a million would.
+                    if unknown == count == _UNKNOWN_LINES_TO_GIVE_UP:
+                        raise InvalidInput(_NO_CHAT) from None
+                else:
+                    yield Found(source, record, siblings, saved.note, saved.share_read)
+            if not count:
+                raise InvalidInput("the database holds no chat")
+        except OSError as error:
+            yield Unreadable(self.name, error.strerror or str(error))
+        except TutorLogError as error:
+            yield Unreadable(self.name, str(error))
 
-
-def _lists_chats(value: Any) -> bool:
-    """A JSON array of whole chats, where a list of messages would be one chat."""
-    first = next(iter(as_list(value)), None)
-    return bool(as_list(first)) or as_object(first).keys() & {"messages", "role"} == {"messages"}
-
-
-def _whole_entries(lines: Iterator[Line]) -> tuple[list[Any], str | None]:
-    entries: list[Any] = []
-    size = 0
-    for line in lines:
-        if line.fault:
-            if not isinstance(line.fault, CutShort) or next(lines, None):
-                raise InvalidInput(f"line {line.number}: {line.fault}")
-            return entries, f"line {line.number} was cut short; the chat was read up to it"
-        if entries and pi.is_header(line.value):
-            raise InvalidInput(f"line {line.number}: a second pi session starts in this file")
-        check_document_size(size := size + line.size)
-        entries.append(line.value)
-    return entries, None
+    def _record(self, saved: Saved) -> Record:
+        if saved.fault:
+            raise saved.fault
+        place = str(saved.place).encode(errors="replace")
+        digest = hashlib.sha256(b"%b:%b" % (self.origin, place)).hexdigest()[:12]
+        path = Path(mended(self.name))
+        record = self.read(saved.document, f"{path.stem[:_STEM_LENGTH]}-{digest}")
+        return replace(record, source=mended(f"{path.name[:MAX_NAME_LENGTH]}:{saved.place}"))

@@ -29,6 +29,8 @@ class Line:
     size: int
     value: Any = None
     fault: InvalidInput | None = None
+    # The fault is in its syntax, and not in its encoding or a limit alone.
+    is_torn: bool = False
 
 
 def read_values(file: BinaryIO) -> Iterator[Line]:
@@ -46,7 +48,7 @@ def read_values(file: BinaryIO) -> Iterator[Line]:
         fault = _undecodable(error)
         if not isinstance(fault, CutShort):
             raise fault from None
-        yield Line(last + 1, 0, fault=fault)
+        yield Line(last + 1, 0, fault=fault, is_torn=True)
     finally:
         # The file is the caller's to close.
         if not file.closed:
@@ -98,7 +100,7 @@ def _parse_utf8(text: str, number: int) -> Line:
         if not text.isascii() and _UNDECODED.search(text):
             text = text.encode(errors="surrogateescape").decode(errors="surrogatepass")
     except UnicodeDecodeError as error:
-        return Line(number, len(text), fault=_undecodable(error))
+        return Line(number, len(text), None, _undecodable(error), _parse(text, number).is_torn)
     return _parse(text, number)
 
 
@@ -133,6 +135,7 @@ def _parse(text: str, number: int) -> Line:
             where = f"line {number + error.lineno - 1}, column {error.colno}"
             kind = InvalidInput if text.endswith("\n") else CutShort
             fault = kind(f"not valid JSON at {where}: {error.msg}")
+        return Line(number, size, fault=fault, is_torn=True)
     except RecursionError:
         fault = too_deep("the JSON")
     except ValueError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...domain.errors import StoreError
 from .database import Database, Execute
 from .feed import last_position
+from .imports import mark_format_1_imports
 from .schema import tables_in
 
 
@@ -34,6 +35,9 @@ def copy_log(source: Database, target: Database, now: int) -> Copied:
                 select = f"SELECT {', '.join(columns)} FROM {table} WHERE {wanted}"
                 with closing(rows(select)) as selected:
                     counts[table] = load(table, columns, selected)
+        if source_format == 1 < target.format_of(execute):
+            # The target had its tables already, so no migration will see these rows.
+            mark_format_1_imports(execute)
         return Copied(counts["tutorlog_chats"], counts["tutorlog_events"], last_position(execute))
 
 

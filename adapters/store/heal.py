@@ -11,12 +11,14 @@ from ...domain.errors import NewerFormat, StoreError, Unavailable, UnknownChat, 
 from ...domain.lease import FREE
 from ...domain.limits import MIB
 from ...projections.model import ReadModel
+from ...projections.replay import Replay
 from ..telemetry import logger
 from .application import ChatApplication
 from .damage import unreadable
 from .database import Conflict, marks
 from .differences import A_ROW, Difference, StoredRows, compare, is_endless
 from .heal_feed import heal_feed, with_damaged_feed
+from .imports import heal_digests, stored_digests
 from .repository import refold
 from .rows import (
     ATTEMPT_COLUMNS,
@@ -35,7 +37,12 @@ _SIZES = (
     "coalesce(sum(length(statement)), 0) FROM tutorlog_attempts a WHERE a.chat_id = c.chat_id)) "
     "FROM tutorlog_chats c"
 )
-_READ_MODEL_TABLES = ("tutorlog_chats", "tutorlog_attempts", "tutorlog_attempt_skills")
+_READ_MODEL_TABLES = (
+    "tutorlog_chats",
+    "tutorlog_attempts",
+    "tutorlog_attempt_skills",
+    "tutorlog_imports",
+)
 
 
 class HealedChat(ReadModel):
@@ -72,10 +79,15 @@ class Healer:
         for keys in batches:
             stored = self._stored_rows(keys)
             unfed = with_damaged_feed(self._query, keys)
+            digests = stored_digests(self._app.database, keys)
             for key in keys:
                 chat_id = from_column(key)
                 try:
-                    differences = self._heal_chat(chat_id, stored[key], dry_run=dry_run)
+                    replay = self._app.chats.replay(chat_id)
+                    differences = self._heal_chat(replay, stored[key], dry_run=dry_run)
+                    differences += heal_digests(
+                        self._app.database, key, replay.digests, digests[key], dry_run=dry_run
+                    )
                     # Without the chat's row, its feed could not be checked before.
                     if key in unfed or not stored[key].chat:
                         differences += heal_feed(self._app.database, key, dry_run=dry_run)
@@ -104,8 +116,8 @@ class Healer:
                 except UnreadableLog:
                     logger().error("chat_cannot_be_refolded", chat_id=key)
 
-    def _heal_chat(self, chat_id: str, stored: StoredRows, *, dry_run: bool) -> list[Difference]:
-        replay = self._app.chats.replay(chat_id)
+    def _heal_chat(self, replay: Replay, stored: StoredRows, *, dry_run: bool) -> list[Difference]:
+        chat_id = replay.chat.id
         findings = len(replay.audit.findings())
         if (
             stored.chat

@@ -11,7 +11,7 @@ from msgspec import DecodeError, Struct, json
 
 from ...domain.chat import RULES_VERSION, Chat
 from ...domain.errors import ErasedChat, UnknownChat
-from ...domain.events import ChatErased, ChatStarted, Event
+from ...domain.events import ChatErased, ChatStarted, Event, RecordImported
 from ...domain.lease import FREE, Lease
 from ...projections.attempts import attempt_row
 from ...projections.replay import Replay
@@ -133,12 +133,14 @@ class ChatRepository(Repository[str]):
             row.size = grown_size(self._recorder, events, known) if events else known
         problems = (stored.replay.problems if stored.replay else {}) | chat.changed_problems
         attempts = [attempt_row(chat, problem) for problem in problems.values()]
+        is_import = bool(events) and type(events[-1]) is RecordImported
         return Change(
             row,
             stored.revision,
             [attempt_values(attempt) for attempt in attempts],
             [skill for attempt in attempts for skill in skill_values(attempt)],
             replaces_attempts=stored.replay is not None,
+            digest=events[-1].data.get("digest") if is_import else None,
         )
 
 

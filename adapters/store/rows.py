@@ -177,3 +177,5 @@ class Change(Struct, gc=False):
     # The attempts given are all that the chat has.
     replaces_attempts: bool = False
     answer: Answer | None = None
+    # That of the import which these events are.
+    digest: str | None = None

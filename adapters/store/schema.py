@@ -7,11 +7,14 @@ FIRST_FORMAT_OF = {
     "tutorlog_attempts": 1,
     "tutorlog_attempt_skills": 1,
     "tutorlog_answers": 1,
+    "tutorlog_imports": 2,
     "tutorlog_feed": 1,
 }
 DATA_TABLES = tuple(FIRST_FORMAT_OF)
 # Those that Citus distributes by chat id.
 CHAT_TABLES = tuple(table for table in DATA_TABLES if table != "tutorlog_feed")
+
+PUT_DIGEST = "INSERT INTO tutorlog_imports VALUES (?, ?) ON CONFLICT DO NOTHING"
 
 
 def tables_in(stored_format: int) -> list[str]:

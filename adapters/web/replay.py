@@ -1,8 +1,6 @@
 """The service's side: the replay view, and records dropped on the page."""
 
 import asyncio
-import hashlib
-import io
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,7 +15,7 @@ from ..api.answers import Imported
 from ..api.log import TutorLog
 from ..http.access import ServiceRoute
 from ..http.context import log_of
-from ..importing.files import Unreadable, read_stream
+from ..importing.files import Unreadable, read_upload
 from .frame import page
 from .rendering import html
 from .session import ServicePageRoute
@@ -78,14 +76,12 @@ def _events(log: TutorLog, chat_id: str) -> Iterator[Event]:
 
 def _import(log: TutorLog, name: str, content: bytes) -> FileReport:
     report = FileReport()
-    # A browser tells no path, and two files of one name must not become one chat.
-    origin = hashlib.sha256(content).digest()
-    for found in read_stream(io.BytesIO(content), name, origin):
+    for found in read_upload(content, name):
         if isinstance(found, Unreadable):
             report.refuse(found)
             continue
         try:
-            report.accept(log.import_record(found.record), found.note)
+            report.accept(log.import_record(found), found.note)
         except StoreError:
             raise
         except TutorLogError as error:

@@ -1,13 +1,12 @@
 """What must hold for any bytes at all: a clear refusal, or a chat that works."""
 
-import io
 import json
 from itertools import count
 
 from msgspec.structs import replace
 
 from tutorlog import InvalidInput
-from tutorlog.adapters.importing.files import Unreadable, read_stream
+from tutorlog.adapters.importing.files import Unreadable, read_upload
 
 _numbers = count()
 
@@ -15,7 +14,7 @@ _numbers = count()
 def read_and_store(log, data):
     """Says how many chats were stored."""
     stored = 0
-    for found in read_stream(io.BytesIO(data), "fuzz.json", b"fuzz"):
+    for found in read_upload(data, "fuzz.json"):
         if isinstance(found, Unreadable):
             assert found.cause
             assert "\n" not in found.cause

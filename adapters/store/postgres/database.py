@@ -34,7 +34,7 @@ _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
 # Sent as bytes: in a `str`, one emoji makes every character take four.
 _TEXT = "convert_from(?, 'UTF8')"
 _JSON = f"CAST({_TEXT} AS json)"
-_WRITE = f"SELECT tutorlog_write(?, ?, {_JSON}, ?, {_TEXT}, ?, {_JSON}, {_JSON}, {_JSON}, ?)"
+_WRITE = f"SELECT tutorlog_write(?, ?, {_JSON}, ?, {_TEXT}, ?, {_JSON}, {_JSON}, {_JSON}, ?, ?)"
 _SECONDS_BETWEEN_LOOKS_FOR_SHARDS = 5.0
 # Without these, libpq waits for many minutes on a server that has gone silent.
 _DEFAULTS = {
@@ -149,6 +149,7 @@ class Postgres(Database):
             _as_json(change.answer),
             # On Citus, a look under other chats would send every command to every shard.
             time.time_ns() // 1_000_000 if change.answer and not self.is_sharded else None,
+            change.digest,
         )
         try:
             ((written,),) = self._run(_WRITE, values)

@@ -31,6 +31,7 @@ from ..database import (
 )
 from ..migrations import FORMAT_VERSION, script
 from ..rows import ATTEMPT_COLUMNS, CHAT_COLUMNS, Answer, Change
+from ..schema import PUT_DIGEST
 from .sweeper import NOTE_ERASURE, Sweeper
 from .waiting import retry
 from .write_ahead_log import CONNECTION_SETTINGS, WriteAheadLog
@@ -308,6 +309,8 @@ def _write(connection: sqlite3.Connection, events: Sequence[StoredEvent], change
         if _key_is_taken(partial(_execute, connection), change.answer, time.time_ns() // 10**6):
             raise Conflict
         connection.execute(_PUT_ANSWER, astuple(change.answer))
+    if change.digest:
+        connection.execute(PUT_DIGEST, (*chat, change.digest))
     if change.row.erased:
         connection.execute(NOTE_ERASURE)
         connection.execute("DELETE FROM tutorlog_events WHERE chat_id = ? AND version < ?", row[:2])

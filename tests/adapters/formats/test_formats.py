@@ -266,8 +266,6 @@ def test_chats_without_ids_get_stable_and_distinct_ones(read):
         ('[{"role": "user", "text": "Hi."}]', "message 0: its `text`"),
         (json.dumps(record(version=2)), "version 2 is newer"),
         (lines({**HEADER, "version": 4}), "version 4 is newer"),
-        (lines(HEADER) + "{broken\n" + lines(entry("a", None)), "line 2"),
-        (lines(HEADER) + '{"type": "label",}\n', "line 2"),
         (lines(HEADER, entry("a", "b"), entry("b", "a")), "own ancestor"),
         (json.dumps(record(user("é é")), ensure_ascii=False).encode("latin-1"), "not valid UTF-8"),
         (json.dumps(record(user(float("nan")))), "NaN"),
@@ -276,8 +274,7 @@ def test_chats_without_ids_get_stable_and_distinct_ones(read):
         (json.dumps(record(user(json.loads("[" * 200 + "0" + "]" * 200)))), "200 levels"),
         (lines({**HEADER, "version": "3"}), "'3', is not a number"),
         (lines(entry("a", None)), "no session header"),
-        (lines(user("Hi.")), "lone message"),
-        ('{"messages": "[]"}', "'messages' is not a list"),
+        ('{"messages": "None"}', "'messages' is not a list"),
         ('{"chats": []}', "keys include 'chats'"),
         ('{"title": "T", "mapping": {}}', "a ChatGPT export"),
         ('{"conversations": [{"from": "human", "value": "Hi."}]}', "ShareGPT"),
@@ -288,7 +285,7 @@ def test_chats_without_ids_get_stable_and_distinct_ones(read):
         (repr([user("Hi.")]), "line 1, column 3"),
         (json.dumps(record(), indent=1) * 2, "Extra data"),
     ],
-    ids=range(31),
+    ids=lambda value: str(value)[:30],
 )
 def test_a_bad_file_gets_one_line_with_its_cause(read, content, cause):
     (found,) = read(content)

@@ -12,7 +12,7 @@ from support.databases import sql
 from tutorlog import TooLarge, TutorLog
 from tutorlog.adapters import plain_json
 from tutorlog.adapters.cli.terminal import say_json_pieces
-from tutorlog.adapters.importing.files import read_stream
+from tutorlog.adapters.importing.files import read_upload
 from tutorlog.adapters.json_output import json_pieces
 from tutorlog.adapters.store import growth
 
@@ -50,7 +50,7 @@ def test_a_full_chat_is_read_exported_imported_and_erased(log, small_limit, mess
 
     with contextlib.redirect_stdout(io.TextIOWrapper(printed := io.BytesIO())):
         say_json_pieces(json_pieces(log.export(chat)))
-        (found,) = read_stream(printed, "export.json", b"")
+        (found,) = read_upload(printed.getvalue(), "export.json")
     with TutorLog(tmp_path / "other.db") as other:
         other.import_record(found.record)
         assert other.export(chat) == log.export(chat)

@@ -58,6 +58,27 @@ ALTER TABLE tutorlog_chats ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
 
 UPDATE tutorlog_attempts SET solved = TRUE WHERE outcome IN ('solved', 'solvedWithHints');
 
+-- The digests by which an imported chat is known again. They hold no text, and outlive erasure.
+-- An empty one stands for those of a chat from format 1, until they are first needed.
+CREATE TABLE tutorlog_imports (
+    chat_id TEXT COLLATE "C" NOT NULL,
+    digest TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (chat_id, digest)
+);
+CREATE INDEX tutorlog_imports_by_digest ON tutorlog_imports (digest);
+ALTER TABLE tutorlog_imports ALTER digest SET STATISTICS 0;
+DO $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
+        IF EXISTS (SELECT FROM pg_dist_shard WHERE logicalrelid = 'tutorlog_events'::regclass) THEN
+            PERFORM create_distributed_table(
+                'tutorlog_imports', 'chat_id', colocate_with => 'tutorlog_chats');
+        END IF;
+    END IF;
+END $$;
+INSERT INTO tutorlog_imports
+SELECT DISTINCT chat_id, '' FROM tutorlog_events WHERE type = 'RecordImported';
+
 -- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
 CREATE INDEX tutorlog_events_by_learner
 ON tutorlog_events ((substr(data, strpos(data, '"learner":"'), 200)) COLLATE "C")
@@ -93,7 +114,8 @@ END $$;
 DROP FUNCTION tutorlog_write;
 CREATE FUNCTION tutorlog_write(
     chat text, replaces bigint, chat_row json, first_version integer, lines text,
-    replaces_attempts boolean, attempts json, skills json, new_answer json, sole_key_at bigint
+    replaces_attempts boolean, attempts json, skills json, new_answer json, sole_key_at bigint,
+    import_digest text
 ) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '15s' AS $$
 DECLARE
     c tutorlog_chats := json_populate_record(NULL::tutorlog_chats, chat_row);
@@ -164,6 +186,9 @@ BEGIN
         INSERT INTO tutorlog_answers VALUES (chat, k.key, k.request, k.answer, k.expires_at)
         ON CONFLICT (chat_id, key) DO UPDATE SET
             request = excluded.request, answer = excluded.answer, expires_at = excluded.expires_at;
+    END IF;
+    IF import_digest IS NOT NULL THEN
+        INSERT INTO tutorlog_imports VALUES (chat, import_digest) ON CONFLICT DO NOTHING;
     END IF;
     IF c.erased THEN
         DELETE FROM tutorlog_events WHERE chat_id = chat AND version < c.version;

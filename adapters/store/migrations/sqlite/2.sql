@@ -14,6 +14,17 @@ ALTER TABLE tutorlog_meta ADD COLUMN erasures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tutorlog_meta ADD COLUMN swept INTEGER NOT NULL DEFAULT 0;
 UPDATE tutorlog_meta SET erasures = (SELECT count(*) FROM tutorlog_chats WHERE erased);
 
+-- The digests by which an imported chat is known again. They hold no text, and outlive erasure.
+-- An empty one stands for those of a chat from format 1, until they are first needed.
+CREATE TABLE tutorlog_imports (
+    chat_id TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    PRIMARY KEY (chat_id, digest)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX tutorlog_imports_by_digest ON tutorlog_imports (digest);
+INSERT INTO tutorlog_imports
+SELECT DISTINCT chat_id, '' FROM tutorlog_events WHERE type = 'RecordImported';
+
 -- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
 CREATE INDEX tutorlog_events_by_learner
 ON tutorlog_events (substr(data, instr(data, '"learner":"'), 200))
