@@ -1,6 +1,6 @@
 """Each row takes a `Bench` and yields its lines of the table."""
 
-from . import bulk, commands, http, reads, turns, writers
+from . import bulk, commands, formats, http, reads, turns, writers
 
 ROWS = {
     "turn": turns.served_turn,
@@ -10,6 +10,9 @@ ROWS = {
     "transcript": reads.transcript,
     "import": bulk.import_,
     "heal": bulk.heal,
+    "read": formats.read,
+    "repair": formats.repair_,
+    "write": formats.write,
     "writers": writers.many_writers,
     "http": http.active_problem,
     "disk": bulk.disk,
