@@ -192,7 +192,7 @@ def test_what_the_sdk_sends_a_model_comes_back_and_the_rest_is_only_kept(sdk):
 @pytest.mark.parametrize(
     ("message", "key"),
     [
-        ({"role": "assistant", "parts": ["Hi."]}, "parts"),
+        ({"role": "assistant", "parts": [7]}, "parts"),
         ({"role": "assistant", "toolInvocations": {"c1": {}}}, "toolInvocations"),
         ({"role": "assistant", "parts": [tool("done", output="Ok.")]}, "state"),
         ({"role": "assistant", "parts": [text("So.")], "content": [tool("call")]}, "content"),
