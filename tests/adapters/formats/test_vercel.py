@@ -1,13 +1,18 @@
 """The `vercel` format, against the AI SDK itself."""
 
 import json
+import os
+import re
+import subprocess
 
 import pytest
 from hypothesis import given, settings
 from test_conformance import PNG, WHOLE, meaning, odd_histories, written
 
 from support.chats import call, record, reply, result, text, user
-from support.node import ThrownError, node
+from support.needs import ROOT
+from support.node import PROJECT, ThrownError, node
+from support.server import TOKEN, serving
 from tutorlog import InvalidInput, repair
 from tutorlog.adapters.importing.documents import read_document
 from tutorlog.domain.wording import INTERRUPTED
@@ -217,3 +222,17 @@ def test_files_are_read_in_each_spelling():
     ):
         (sent,) = written([message], "openai")["messages"]
         assert sent["content"] == [{"type": "image_url", "image_url": {"url": url}}]
+
+
+def test_the_guides_recipe_unsticks_a_chat(sdk, sqlite_db):
+    guide = (ROOT / "docs/guides/histories.md").read_text()
+    (recipe,) = re.findall(r"```js\n(.*?)```", guide, re.DOTALL)
+    stuck = [*replied(tool("input-available")), NEXT]
+    with pytest.raises(ThrownError, match="MissingToolResults"):
+        sdk("resume", stuck)
+    script = f"{recipe}console.log(JSON.stringify(await unstuck({json.dumps(stuck)})));"
+    with serving(sqlite_db) as api:
+        env = {**os.environ, "TUTORLOG_URL": api.url, "TUTORLOG_TOKEN": TOKEN}
+        command = ["node", "--input-type=module", "-e", script]
+        fixed = json.loads(subprocess.check_output(command, cwd=PROJECT, env=env))
+    assert ids_in(sdk("resume", fixed), "tool-result", "tool") == ["c1"]
