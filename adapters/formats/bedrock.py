@@ -127,9 +127,7 @@ class BedrockWriter(Writer):
 class Bedrock(ProviderFormat):
     name = "bedrock"
     api = API
-    marks = frozenset(
-        {"content.toolUse", "content.toolResult", "content.reasoningContent", "content.image"}
-    )
+    marks = frozenset({"content.toolUse", "content.toolResult", "content.reasoningContent"})
     hints = frozenset(
         {"content.untyped", "content.cachePoint", "content.guardContent"}
         | {"content.citationsContent", "request.modelId", "request.toolConfig"}

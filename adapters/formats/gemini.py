@@ -3,6 +3,7 @@
 from base64 import b64encode
 from functools import lru_cache
 from typing import Any
+from zlib import crc32
 
 from pydantic.alias_generators import to_camel
 
@@ -135,7 +136,7 @@ class Gemini(ProviderFormat):
             output = _tokens(usage, "candidates", "thoughts")
             own["usage"] = usage_of(asked[0], output, asked[1], 0, has_cached=True)
         parts = _read_parts(_gathered(given) if "stream" in reply else given)
-        return _as_reply(_with_ids(parts), {}).with_own(**own)
+        return _as_reply(_with_ids(parts, own["responseId"]), {}).with_own(**own)
 
     def is_result(self, piece: JsonObject) -> bool:
         return (piece.get("functionResponse") or piece.get("function_response")) is not None
@@ -182,10 +183,11 @@ def _as_reply(parts: list[Part], own: JsonObject) -> Message:
     return Message(ASSISTANT, parts, {**own, "api": API, "stopReason": stop_reason})
 
 
-def _with_ids(parts: list[Part]) -> list[Part]:
-    """So that a host can answer calls in any order."""
+def _with_ids(parts: list[Part], response_id: Any = None) -> list[Part]:
+    """So that a host can answer calls in any order. The same reply gets the same ids."""
+    stem = crc32(spelled_out([response_id, [part.block for part in parts]]).encode())
     return [
-        tool_call(f"call_{index}", part.name, part.arguments, part.block)
+        tool_call(f"call_{stem:08x}_{index}", part.name, part.arguments, part.block)
         if type(part) is ToolCall and not part.id
         else part
         for index, part in enumerate(parts)
@@ -297,7 +299,7 @@ def _result(result: ToolResult, attached: list[JsonObject]) -> JsonObject:
         attached += [{"text": wording.attachments_of(result.call_id)}, *files]
         words = words or wording.ATTACHED_BELOW
     response = unwrapped(words) if result.block.get("isJson") else None
-    if type(response) is not dict:
+    if type(response) is not dict or bool(as_object(response).get("error")) != result.is_error:
         response = {"error" if result.is_error else "output": words}
     return {"functionResponse": {"id": result.call_id, "name": result.name, "response": response}}
 

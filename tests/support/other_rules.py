@@ -37,7 +37,7 @@ def check_responses(request, *, owed=False):
         at, kind = f"input.{index}", item.get("type")
         _require_shape(_as_typed(item), ResponseInputItemParam, at)
         _require(item.get("id") not in ids, f"{at}: duplicate item found")
-        ids |= {item.get("id")} - {None}
+        ids |= {item.get("id")} - {None, "__fake_id__"}
         call_id = item.get("call_id") or item.get("approval_request_id") or item.get("id")
         if kind == "reasoning":
             led_to = next((i for i in items[index:] if i.get("type") != "reasoning"), None)
@@ -63,6 +63,8 @@ def _is_output(item):
 def _as_typed(item):
     """Where recordings, or the Agents SDK, show that the API takes more than its types."""
     typed = {key: value for key, value in item.items() if (key, value) != ("status", None)}
+    # The Agents SDK takes this out before it sends an item, as it does its fake ids.
+    typed.pop("provider_data", None)
     if item.get("type") == "local_shell_call_output":
         typed["id"] = typed.pop("call_id", item.get("id"))
     return {"id": "rs", **typed} if item.get("encrypted_content") else typed

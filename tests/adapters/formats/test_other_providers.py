@@ -288,6 +288,41 @@ def test_boto3s_bytes_come_back_from_repair_as_bytes():
     assert (repair(history).format, repair(history).history) == ("bedrock", history)
 
 
+@pytest.mark.parametrize(
+    ("name", "item", "key"),
+    [
+        ("responses", {"type": "item_reference", "id": "fc_1"}, "item_reference"),
+        ("responses", {"type": "new_call", "call_id": "c"}, "call_id"),
+        ("responses", {"type": "input_text", "text": "Hi."}, "text"),
+        ("gemini", {"role": "user", "parts": [{"words": "Hi."}]}, "words"),
+        ("gemini", {"role": "user", "parts": [{"functionCall": {"name": "a"}}]}, "functionCall"),
+        ("bedrock", {"role": "user", "content": [{"words": "Hi."}]}, "words"),
+        ("bedrock", {"role": "assistant", "content": [{"toolUse": "read"}]}, "toolUse"),
+    ],
+)
+def test_what_would_go_unread_is_refused(name, item, key):
+    with pytest.raises(InvalidInput, match=f"message 0: .*`{key}`"):
+        repair([item], format=name)
+
+
+@EACH
+def test_what_the_model_has_answered_stays_as_it_was(sqlite_log, name):
+    log, before = sqlite_log, []
+    chat = log.start_chat().id
+    for n, finish in enumerate(["whole", None, "whole", "whole"]):
+        log.send(chat, {"type": "text", "text": f"Turn {n}."})
+        items = log.transcript(chat, name)[PROVIDERS[name].history_key]
+        now = [
+            (item.get("role"), block)
+            for item in items
+            for block in item.get(PROVIDERS[name].blocks_key) or [item]
+        ]
+        assert now[: len(before)] == before
+        before = now
+        log.record_step(chat, answer(name, "look", {}, finish, n), format=name)
+    assert len(before) > 6
+
+
 def said(key, role, *blocks):
     return {"role": role, key: list(blocks)}
 
