@@ -127,7 +127,9 @@ class BedrockWriter(Writer):
 class Bedrock(ProviderFormat):
     name = "bedrock"
     api = API
-    marks = frozenset({"content.toolUse", "content.toolResult", "content.reasoningContent"})
+    marks = frozenset(
+        {"content.toolUse", "content.toolResult", "content.reasoningContent", "content.image"}
+    )
     hints = frozenset(
         {"content.untyped", "content.cachePoint", "content.guardContent"}
         | {"content.citationsContent", "request.modelId", "request.toolConfig"}

@@ -286,6 +286,8 @@ def test_boto3s_bytes_come_back_from_repair_as_bytes():
     image = {"image": {"format": "png", "source": {"bytes": base64.b64decode(PNG)}}}
     history = [{"role": "user", "content": [{"text": "Hi."}, image]}]
     assert (repair(history).format, repair(history).history) == ("bedrock", history)
+    typed = [{"role": "user", "content": [{"type": "image", "image": PNG}]}]
+    assert repair(typed).format == "vercel"
 
 
 @pytest.mark.parametrize(
