@@ -29,16 +29,15 @@ from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_ou
 from ...projections.transcript.fold import opened
 from ...projections.transcript.view import NewWriter, Writer
 from ...projections.transcript.words import as_words
-from . import anthropic, mistral, openai
+from . import anthropic, gemini, mistral, openai, responses
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, usage_of
 from .finish_reasons import stop_reason_for
 
-RESPONSES_API = "openai-responses"
-GEMINI_API = "google-generative-ai"
 # Where routers put what a model needs back, such as Gemini's signatures.
 DETAILS = "reasoning_details"
 
-_APIS = {"anthropic": anthropic.API, "google": GEMINI_API, "openrouter": openai.API}
+_APIS = {"anthropic": anthropic.API, "google": gemini.API, "openrouter": openai.API}
+_PROVIDERS = {anthropic.API: "anthropic", gemini.API: "google", responses.API: "openai"}
 # The key that holds the words of each type of `DETAILS`, and the one that holds its seal.
 _DETAIL_KEYS = {
     "reasoning.text": ("text", "signature"),
@@ -55,9 +54,9 @@ _DROPPED = "input_transformations"
 # Mistral, Mixtral, Ministral, Magistral, Devstral and so on.
 _MISTRAL = re.compile(r"[sx]tral(?![a-z])", re.IGNORECASE)
 # For any other, pydantic-ai would download what is linked.
-_TAKES_IMAGE_LINKS = (anthropic.API, openai.API, RESPONSES_API)
-_TAKES_PDF_LINKS = (anthropic.API, RESPONSES_API)
-_TAKES_PDFS = (*_TAKES_IMAGE_LINKS, GEMINI_API)
+_TAKES_IMAGE_LINKS = (anthropic.API, openai.API, responses.API)
+_TAKES_PDF_LINKS = (anthropic.API, responses.API)
+_TAKES_PDFS = (*_TAKES_IMAGE_LINKS, gemini.API)
 _is_base64 = re.compile(r"[\w+/-]*={0,2}", re.ASCII).fullmatch
 
 
@@ -248,8 +247,8 @@ def _read_request_part(part: JsonObject, shared: JsonObject) -> Message:
         return Message(TOOL, [tool_result(call_id, name, said, is_error=is_error, own=own)])
     if kind == "speech":
         return Message(USER, [text(as_text(part.get("transcript")))], own | {"part": part})
-    if kind in ("tool-call", "text", "thinking"):
-        raise InvalidInput(f"parts: a request cannot hold a {kind!r} part")
+    if kind in ("tool-call", "text", "thinking") or part.get("tool_name"):
+        raise InvalidInput(f"parts: a request cannot hold a {kind[:40]!r} part")
     # The rest is the program's: prompts and feedback, or bookkeeping that says nothing.
     if kind != "system-prompt":
         own["part"] = without(part, "content")
@@ -308,11 +307,10 @@ def _read_response(response: JsonObject, api: str = "") -> Message:
 
 def _api_of(response: JsonObject, parts: list[Part]) -> str:
     provider = as_text(response.get("provider_name"))
-    # A provider's own format would send back, as its own, a part in pydantic-ai's spelling.
-    if provider in _APIS and Opaque not in map(type, parts):
-        return _APIS[provider]
     is_responses = as_text(response.get("provider_response_id")).startswith("resp_")
-    return f"pydantic-ai:{RESPONSES_API if is_responses else provider}"
+    api = responses.API if is_responses else _APIS.get(provider)
+    # A provider's own format would send back, as its own, a part in pydantic-ai's spelling.
+    return api if api and Opaque not in map(type, parts) else f"pydantic-ai:{api or provider}"
 
 
 def _read_part(part: JsonObject) -> Part:
@@ -342,6 +340,8 @@ def _read_part(part: JsonObject) -> Part:
             return tool_call(call_id, name, arguments_from(part.get("args") or {}), own)
         case "tool-return" | "retry-prompt" | "user-prompt":
             raise InvalidInput(f"parts: a response cannot hold a {kind!r} part")
+        case _ if "tool_name" in part and not kind.startswith("builtin-"):
+            raise InvalidInput(f"parts: {kind[:40]!r} is no part_kind of a call")
         case _:
             return Opaque(kind, {**part, "type": kind})
 
@@ -423,7 +423,7 @@ def _origin_of(message: Message, target: Target | None) -> str:
         return name or target.system if message.api == target.api else ""
     if "canonicalSystem" in message.own:
         return name
-    return "anthropic" if message.api == anthropic.API else ""
+    return _PROVIDERS.get(message.api, "")
 
 
 def _response(message: Message, target: Target | None) -> JsonObject:
@@ -446,19 +446,22 @@ def _response(message: Message, target: Target | None) -> JsonObject:
 
 
 def _reply_parts(message: Message, provider: str | None, target: Target | None) -> list[JsonObject]:
-    parts: list[JsonObject] = []
+    parts, is_responses = list[JsonObject](), message.api == responses.API
     # OpenAI refuses an item's id without the reasoning item that led to it, which a cut removes.
     keeps_ids = any(type(part) is Thinking and part.signature for part in message.parts)
     for field in REASONING_FIELDS if provider else ():
         if words := as_text(message.own.get(field)):
             own = {"id": field, "provider_name": provider}
             parts.append({"part_kind": "thinking", "content": words, **own})
-    for part in message.parts:
+    for part in map(responses.respelled, message.parts) if is_responses else message.parts:
         own: JsonObject = {}
         if provider:
             details = as_object(part.block.get("providerDetails"))
             if "extra_content" in part.block:
                 details = {**details, "extra_content": part.block["extra_content"]}
+            is_gemini = message.api == gemini.API and type(part) is not Thinking
+            if is_gemini and (signature := gemini.signature_of(part)):
+                details = {**details, "thought_signature": signature}
             part_id = part.block.get("partId") if keeps_ids else None
             own = {"id": part_id, "provider_name": provider, "provider_details": details or None}
         if type(part) is ToolCall:

@@ -19,7 +19,7 @@ from ....domain.messages import Message
 from ....domain.values import JsonObject
 from ....projections.hidden_text import WITHHELD, needs_filter
 from ....projections.transcript.tools import tool_schemas
-from ...formats import anthropic, mistral, openai, pydantic_ai
+from ...formats import anthropic, gemini, mistral, openai, pydantic_ai, responses
 from ...formats.habits import with_thinking_apart
 from ...formats.registry import PROVIDERS
 from ..failures import Failure, TutorFailed
@@ -37,9 +37,9 @@ _LLAMA_CPP_OVERFLOW = "exceed_context_size_error"
 _APIS = {
     "AnthropicModel": anthropic.API,
     "OpenAIChatModel": openai.API,
-    "OpenAIResponsesModel": pydantic_ai.RESPONSES_API,
+    "OpenAIResponsesModel": responses.API,
     "MistralModel": mistral.API,
-    "GoogleModel": pydantic_ai.GEMINI_API,
+    "GoogleModel": gemini.API,
 }
 _SPENT = ("api", "provider", "model", "usage")
 # The first match counts.
