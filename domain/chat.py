@@ -50,6 +50,9 @@ class Chat(Struct, omit_defaults=True):
     coverage: float | None = None
     # The file and line that it was imported from.
     source: str | None = None
+    # Fixed at its start, and kept through erasure.
+    tenant: str | None = None
+    metadata: JsonObject | None = None
     # None for a chat of the first format, whose roles follow its kind.
     declared_roles: Roles | None = None
     erased: bool = False
@@ -138,13 +141,14 @@ _FOLDED = Chat.__struct_fields__[: Chat.__struct_fields__.index("now")]
 
 def _started(chat: Chat, event: e.Event, at: int | None) -> Effect:
     chat.created_at, chat.source = at or 0, event.data.get("source")
+    chat.tenant = event.data.get("tenant")
     if "toolRoles" in event.data:
         chat.declared_roles = roles_in(event.data["toolRoles"])
     return _changed(chat, event, at)
 
 
 def _changed(chat: Chat, event: e.Event, at: int | None) -> Effect:
-    for name in ("kind", "title", "learner", "coverage"):
+    for name in ("kind", "title", "learner", "coverage", "metadata"):
         if name in event.data:
             setattr(chat, name, event.data[name])
     return NO_EFFECT
@@ -152,6 +156,7 @@ def _changed(chat: Chat, event: e.Event, at: int | None) -> Effect:
 
 def _erased(chat: Chat, event: e.Event, at: int | None) -> Effect:
     chat.restore(Chat(chat.id, chat.version, erased=True, updated_at=chat.updated_at))
+    chat.tenant = event.data.get("tenant")
     return NO_EFFECT
 
 

@@ -34,7 +34,8 @@ def start(chat: Chat, new: NewChat) -> None:
     usual = RECORD_ROLES if new.kind == TEACH else NO_QUESTIONS
     roles = declaration_of(new.tool_roles.as_roles() if new.tool_roles else usual)
     settings = {"kind": new.kind, "title": new.title, "learner": new.learner}
-    chat.add_fact(ChatStarted, {**settings, "toolRoles": roles})
+    optional = new.model_dump(include={"tenant", "metadata"}, exclude_none=True)
+    chat.add_fact(ChatStarted, {**settings, "toolRoles": roles, **optional})
     if new.picks:
         words = wording.picks((pick.id, pick.name, pick.statement) for pick in new.picks)
         details: JsonObject = {"propositions": [p.model_dump() for p in new.picks], "chains": []}

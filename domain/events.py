@@ -17,11 +17,11 @@ class Event(Struct, frozen=True, gc=False):
 
 
 class ChatStarted(Event, frozen=True):
-    """`data`: `kind`, `title`, `learner`, `toolRoles`, `timestamp`; an import's `source`."""
+    """`data`: its settings and `timestamp`; `source`, `tenant` and `metadata` if it has them."""
 
 
 class ChatChanged(Event, frozen=True):
-    """`data`: `timestamp`, and those of `kind`, `title`, `learner`, `coverage` that changed."""
+    """`data`: `timestamp`, and the settings that changed."""
 
 
 class RecordImported(Event, frozen=True):
@@ -29,7 +29,7 @@ class RecordImported(Event, frozen=True):
 
 
 class ChatErased(Event, frozen=True):
-    """All that is left of an erased chat. `data`: `timestamp`."""
+    """All that is left of an erased chat. `data`: `timestamp`, and `tenant` if it had one."""
 
 
 class ToolCalled(Event, frozen=True):

@@ -2,13 +2,23 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AliasChoices, Field
+from msgspec import json
+from pydantic import AfterValidator, AliasChoices, Field
 
 from .chat import PRACTICE
 from .declarations import ToolRoles
-from .limits import MAX_LEASE_SECONDS, MAX_PICKS, MAX_TITLE_LENGTH
+from .limits import MAX_LEASE_SECONDS, MAX_METADATA_BYTES, MAX_PICKS, MAX_TITLE_LENGTH
 from .strict import Name, Strict
+from .values import JsonObject
 
+
+def _within_limit(metadata: JsonObject) -> JsonObject:
+    if len(json.encode(metadata)) > MAX_METADATA_BYTES:
+        raise ValueError(f"its JSON is longer than the limit of {MAX_METADATA_BYTES} bytes")
+    return metadata
+
+
+Metadata = Annotated[JsonObject, AfterValidator(_within_limit)]
 LeaseSeconds = Annotated[float, Field(gt=0, le=MAX_LEASE_SECONDS)]
 Title = Annotated[str, Field(max_length=MAX_TITLE_LENGTH)]
 
@@ -91,6 +101,8 @@ class NewChat(Strict):
     learner: Name | None = None
     picks: list[Pick] = Field(default=[], max_length=MAX_PICKS)
     tool_roles: ToolRoles | None = None
+    tenant: Name | None = None
+    metadata: Metadata | None = None
 
 
 class ChatChanges(Strict):
@@ -99,3 +111,4 @@ class ChatChanges(Strict):
     title: Title = ""
     learner: Name | None = None
     coverage: Annotated[float, Field(ge=0, le=1)] | None = None
+    metadata: Metadata | None = None

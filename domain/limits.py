@@ -14,6 +14,7 @@ MAX_CALLS_PER_MESSAGE = 1000
 # Ids, learners and kinds are indexed, and a PostgreSQL index entry holds about 2,700 bytes.
 MAX_NAME_LENGTH = 200
 MAX_TITLE_LENGTH = 2000
+MAX_METADATA_BYTES = 16 * 1024
 MAX_PICKS = 64
 # Kinds of problem, questions, and the items of each list in a kind.
 MAX_ROLES = 64

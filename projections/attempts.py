@@ -36,6 +36,7 @@ class Attempt(ReadModel):
     kind: str
     shown: JsonObject
     solved: bool
+    tenant: str | None
 
 
 class AttemptRow(Struct, gc=False):
@@ -62,6 +63,7 @@ class AttemptRow(Struct, gc=False):
     solved: bool
     # For a host's tools, which arguments hold the solution and the verdict.
     arguments: ProblemKind | None
+    tenant: str | None
 
     def as_attempt(self, solution: str, verdict: str | None) -> Attempt:
         # Only the model's conclusion uncovers the solution.
@@ -98,4 +100,5 @@ def attempt_row(chat: Chat, problem: Problem) -> AttemptRow:
         problem.shown,
         problem.solved,
         None if kind is OWN_PROBLEM else kind,
+        chat.tenant,
     )

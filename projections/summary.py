@@ -9,11 +9,16 @@ from pydantic import Field
 from ..domain.calls import Call
 from ..domain.chat import PRACTICE, TEACH, Chat, Phase
 from ..domain.limits import MAX_CALLS_PER_MESSAGE, MAX_NAME_LENGTH
-from ..domain.values import moment_of
+from ..domain.values import JsonObject, moment_of
 from .active_problem import ActiveProblem, active_problem_of
 from .model import ReadModel
 
 Status = Literal["Waiting for input", "Problem waiting", "Working…"]
+_NOT_FOR_LEARNERS = ("source", "metadata")
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class CallRef(ReadModel):
@@ -53,11 +58,14 @@ class ChatState(ReadModel):
     stray_results: int
     created_at: datetime
     updated_at: datetime
+    tenant: str | None = None
     # The name and line of the file that it was imported from.
-    source: str | None = Field(default=None, exclude_if=lambda source: source is None)
+    source: str | None = Field(default=None, exclude_if=_is_none)
+    metadata: JsonObject | None = Field(default=None, exclude_if=_is_none)
 
     def for_learner(self) -> Self:
-        return self if self.source is None else self.model_copy(update={"source": None})
+        held = [name for name in _NOT_FOR_LEARNERS if getattr(self, name) is not None]
+        return self.model_copy(update=dict.fromkeys(held)) if held else self
 
     def during_turn(self) -> Self:
         return self.model_copy(update={"turn_running": True, "status": self.status or "Working…"})
@@ -76,7 +84,9 @@ def state_of(chat: Chat) -> ChatState:
         title=chat.title,
         kind=chat.kind,
         learner=chat.learner,
+        tenant=chat.tenant,
         source=chat.source,
+        metadata=chat.metadata,
         version=chat.version,
         message_count=chat.message_count,
         active_problem=active_problem_of(chat),

@@ -73,27 +73,27 @@ class Feed:
 
     def _number(self, execute: Execute, chat_ids: list[str]) -> None:
         # From the log and the feed themselves, so that a damaged row cannot skip or repeat.
-        heads = dict(
-            execute(
-                "SELECT chat_id, (SELECT max(version) FROM tutorlog_events AS e "
-                "WHERE e.chat_id = c.chat_id) FROM tutorlog_chats AS c "
-                f"WHERE chat_id IN ({marks(len(chat_ids))})",
-                chat_ids,
-            )
+        chats = execute(
+            "SELECT chat_id, (SELECT max(version) FROM tutorlog_events AS e "
+            "WHERE e.chat_id = c.chat_id), tenant FROM tutorlog_chats AS c "
+            f"WHERE chat_id IN ({marks(len(chat_ids))})",
+            chat_ids,
         )
+        heads = {chat_id: head for chat_id, head, _ in chats}
+        tenants = {chat_id: tenant for chat_id, _, tenant in chats}
         numbered = execute(
             "SELECT column1, (SELECT coalesce(max(last_version), 0) FROM tutorlog_feed "
             f"WHERE chat_id = column1) FROM ({value_rows(len(chat_ids), 1)}) AS wanted",
             chat_ids,
         )
         position = last_position(execute)
-        runs: list[tuple[int, str, int, int]] = []
+        runs: list[tuple[int, str, int, int, str | None]] = []
         for chat_id, done in numbered:
             if (head := heads.get(chat_id) or 0) > done:
                 position += head - done
-                runs.append((position, chat_id, done + 1, head))
+                runs.append((position, chat_id, done + 1, head, tenants[chat_id]))
         if runs:
-            execute(f"INSERT INTO tutorlog_feed {value_rows(len(runs), 4)}", list(chain(*runs)))
+            execute(f"INSERT INTO tutorlog_feed {value_rows(len(runs), 5)}", list(chain(*runs)))
         self._database.mark_published(execute, {chat: head or 0 for chat, head in heads.items()})
 
     def _read_numbered(self, after: int, limit: int, room: int) -> tuple[list[Notification], int]:

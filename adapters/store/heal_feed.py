@@ -44,7 +44,8 @@ def heal_feed(database: Database, key: str, *, dry_run: bool) -> list[Difference
                 "DELETE FROM tutorlog_feed WHERE chat_id = ? AND last_position > ?", (key, position)
             )
             if sound < head:
-                execute("INSERT INTO tutorlog_feed VALUES (?, ?, ?, ?)", run)
+                tenant = execute("SELECT tenant FROM tutorlog_chats WHERE chat_id = ?", [key])
+                execute("INSERT INTO tutorlog_feed VALUES (?, ?, ?, ?, ?)", run + tenant[0])
             database.mark_published(execute, {key: head})
     if runs and position != runs[-1][2]:
         return [Difference(where="tutorlog_feed (versions in order)", stored=sound, replayed=head)]

@@ -27,6 +27,7 @@ _ATTEMPT_TEXTS = (
     "rung",
     "miss_class",
     "kind",
+    "tenant",
 )
 
 
@@ -64,6 +65,7 @@ class ChatRow(Struct, gc=False):
     stray_results: int
     state: str
     fold: str
+    tenant: str | None
     # The rest does not follow from the log alone.
     activity: int = 0
     findings: int = 0
@@ -104,6 +106,7 @@ def chat_row(chat: Chat, state: ChatState) -> ChatRow:
         state.stray_results,
         state.model_dump_json(),
         json.encode(chat.snapshot()).decode(),
+        chat.tenant and to_column(chat.tenant),
     )
 
 

@@ -1,4 +1,4 @@
-"""The names of the tables, which `migrations` makes. Every row belongs to one chat."""
+"""The names of the tables, which `migrations` makes."""
 
 # With the format that added each. A command takes their locks in this order.
 FIRST_FORMAT_OF = {
@@ -9,10 +9,13 @@ FIRST_FORMAT_OF = {
     "tutorlog_answers": 1,
     "tutorlog_imports": 2,
     "tutorlog_feed": 1,
+    "tutorlog_revocations": 2,
 }
 DATA_TABLES = tuple(FIRST_FORMAT_OF)
 # Those that Citus distributes by chat id.
-CHAT_TABLES = tuple(table for table in DATA_TABLES if table != "tutorlog_feed")
+CHAT_TABLES = tuple(
+    table for table in DATA_TABLES if table not in ("tutorlog_feed", "tutorlog_revocations")
+)
 
 PUT_DIGEST = "INSERT INTO tutorlog_imports VALUES (?, ?) ON CONFLICT DO NOTHING"
 

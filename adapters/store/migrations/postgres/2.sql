@@ -79,6 +79,46 @@ END $$;
 INSERT INTO tutorlog_imports
 SELECT DISTINCT chat_id, '' FROM tutorlog_events WHERE type = 'RecordImported';
 
+ALTER TABLE tutorlog_chats ADD COLUMN tenant TEXT COLLATE "C";
+ALTER TABLE tutorlog_attempts ADD COLUMN tenant TEXT COLLATE "C";
+CREATE INDEX tutorlog_chats_by_tenant ON tutorlog_chats (tenant, activity, chat_id)
+    WHERE tenant IS NOT NULL;
+CREATE INDEX tutorlog_attempts_by_tenant ON tutorlog_attempts (tenant, chat_id, position)
+    WHERE tenant IS NOT NULL;
+ALTER TABLE tutorlog_feed ADD COLUMN tenant TEXT COLLATE "C";
+CREATE INDEX tutorlog_feed_by_tenant ON tutorlog_feed (tenant, last_position)
+    WHERE tenant IS NOT NULL;
+
+-- `subject` is a digest of a token's id or of a learner's. Numbers rise in order of commit.
+CREATE TABLE tutorlog_revocations (
+    number BIGINT NOT NULL PRIMARY KEY,
+    subject TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+-- It runs as its owner, so that a feed's reader needs no right to change chats. Whoever calls it
+-- can hide no event, since it marks nothing that the feed has not numbered.
+CREATE OR REPLACE FUNCTION tutorlog_mark_published(chats text[], versions integer[])
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
+DECLARE
+    chat text;
+    reached integer;
+BEGIN
+    FOR chat, reached IN SELECT * FROM unnest(chats, versions) LOOP
+        SELECT least(reached, coalesce(max(last_version), 0)) INTO reached
+        FROM tutorlog_feed WHERE chat_id = chat;
+        PERFORM FROM tutorlog_chats WHERE chat_id = chat FOR UPDATE SKIP LOCKED;
+        IF FOUND THEN
+            UPDATE tutorlog_chats SET published = reached WHERE chat_id = chat;
+        END IF;
+    END LOOP;
+END $$;
+DO $$
+BEGIN
+    EXECUTE format('ALTER FUNCTION tutorlog_mark_published SET search_path = %s, pg_temp',
+        (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = 'tutorlog_chats'::regclass));
+END $$;
+
 -- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
 CREATE INDEX tutorlog_events_by_learner
 ON tutorlog_events ((substr(data, strpos(data, '"learner":"'), 200)) COLLATE "C")
@@ -133,7 +173,7 @@ BEGIN
     ELSE
         UPDATE tutorlog_chats SET
             version = c.version, rules = c.rules, erased = c.erased, kind = c.kind,
-            title = c.title, learner = c.learner, created_at = c.created_at,
+            title = c.title, tenant = c.tenant, learner = c.learner, created_at = c.created_at,
             updated_at = c.updated_at, message_count = c.message_count,
             problem_position = c.problem_position, pending_problem = c.pending_problem,
             pending_dismissal = c.pending_dismissal, pending_question = c.pending_question,
@@ -169,7 +209,7 @@ BEGIN
                 commits = excluded.commits, posed_at = excluded.posed_at,
                 closed_at = excluded.closed_at, closed_position = excluded.closed_position,
                 kind = excluded.kind, shown = excluded.shown, solved = excluded.solved,
-                arguments = excluded.arguments;
+                arguments = excluded.arguments, tenant = excluded.tenant;
         END LOOP;
         FOR s IN SELECT * FROM json_populate_recordset(NULL::tutorlog_attempt_skills, skills) LOOP
             INSERT INTO tutorlog_attempt_skills VALUES (chat, s.position, s.skill)

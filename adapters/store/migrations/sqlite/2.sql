@@ -9,6 +9,23 @@ ALTER TABLE tutorlog_attempts ADD COLUMN solved INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tutorlog_attempts ADD COLUMN arguments TEXT;
 UPDATE tutorlog_attempts SET solved = TRUE WHERE outcome IN ('solved', 'solvedWithHints');
 
+ALTER TABLE tutorlog_chats ADD COLUMN tenant TEXT;
+ALTER TABLE tutorlog_attempts ADD COLUMN tenant TEXT;
+CREATE INDEX tutorlog_chats_by_tenant ON tutorlog_chats (tenant, activity, chat_id)
+    WHERE tenant IS NOT NULL;
+CREATE INDEX tutorlog_attempts_by_tenant ON tutorlog_attempts (tenant, chat_id, position)
+    WHERE tenant IS NOT NULL;
+ALTER TABLE tutorlog_feed ADD COLUMN tenant TEXT;
+CREATE INDEX tutorlog_feed_by_tenant ON tutorlog_feed (tenant, last_position)
+    WHERE tenant IS NOT NULL;
+
+-- `subject` is a digest of a token's id or of a learner's. Numbers rise in order of commit.
+CREATE TABLE tutorlog_revocations (
+    number INTEGER NOT NULL PRIMARY KEY,
+    subject TEXT NOT NULL,
+    expires_at INTEGER NOT NULL
+) STRICT;
+
 -- The file is due for a sweep while `swept` is behind `erasures`.
 ALTER TABLE tutorlog_meta ADD COLUMN erasures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tutorlog_meta ADD COLUMN swept INTEGER NOT NULL DEFAULT 0;
