@@ -6,14 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 from ...domain.errors import InvalidInput
-from ...domain.messages import Message
+from ...domain.messages import ASSISTANT, Message
 from ...domain.parts import Opaque, Part, Text, ToolCall, ToolResult
-from ...domain.values import JsonObject, as_list, as_object, as_text
+from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 
 _NAMING_KEYS = frozenset({"role", "type", "kind", "part_kind"})
 _HOLDERS = ("content", "parts")
 # As a database column gives back a list that is not there.
-_EMPTY: tuple[Any, ...] = (None, "", [], {}, "[]", "null")
+_EMPTY: tuple[Any, ...] = (None, 0, "", [], {}, "[]", "null")
 _CALL_OR_RESULT = re.compile(
     r"(invalid[-_]?)?(tool|function)[-_]?"
     r"(call|use|invocation|(call[-_]?)?(result|response|output|return))s?",
@@ -36,7 +36,8 @@ def marks_in(items: Iterable[JsonObject]) -> set[str]:
     """
     found: set[str] = set()
     for item in items:
-        _add_marks(found, "", item)
+        is_labelled = "role" in item and ("type" in item or "kind" in item) and _is_whole(item)
+        _add_marks(found, "", without(item, "type", "kind") if is_labelled else item)
         # Such a message's content is a tool's own JSON.
         for holder in () if "tool_call_id" in item else _HOLDERS:
             held = item.get(holder)
@@ -48,10 +49,18 @@ def marks_in(items: Iterable[JsonObject]) -> set[str]:
     return found
 
 
+def _is_whole(item: JsonObject) -> bool:
+    """Whether its role and content say it all, so that a `type` is only its app's label."""
+    if item.get("tool_calls") or "tool_call_id" in item:
+        return True
+    return bool(item.get("content")) and not names_a_call_or_result(as_text(item.get("type")))
+
+
 def _add_block_marks(found: set[str], prefix: str, given: Any) -> None:
     block = as_object(given)
     _add_marks(found, prefix, block)
-    if type(given) is str or ("text" in block and _NAMING_KEYS.isdisjoint(block)):
+    is_bare = type(given) is str and prefix == "parts."
+    if is_bare or ("text" in block and _NAMING_KEYS.isdisjoint(block)):
         found.add(f"{prefix}untyped")
     if "source" in block:
         _add_marks(found, f"{prefix}source.", as_object(block["source"]))
@@ -75,18 +84,28 @@ def _names_a_call_or_result(mark: str) -> bool:
 
 
 def require_read(item: JsonObject, messages: list[Message]) -> None:
-    """Refuses an item if these messages, made of it, lack its text or a call's name."""
+    """Refuses an item if these messages, made of it, lack its text, a call or a result."""
     says_something = False
     for message in messages:
+        if message.role in ("tool", "function") and message.text:
+            raise InvalidInput(f"`role={message.role}` is no result in this history's format")
         for part in message.parts:
-            if (type(part) is Text and part.text) or _says_something(part):
+            if type(part) is ToolCall:
+                _require_call(item, message.role, part)
                 says_something = True
-            if type(part) is ToolCall and not (part.name or part.id):
-                for block in (part.block, *map(as_object, as_list(item.get("content")))):
-                    if names_a_call_or_result(as_text(block.get("type"))):
-                        _require_no_text(block, "a nameless call's", has_content=True, read=())
+            elif (type(part) is Text and part.text) or _says_something(part):
+                says_something = True
     if messages and not says_something:
         _require_no_text(item, "its", has_content=not item.keys().isdisjoint(_HOLDERS))
+
+
+def _require_call(item: JsonObject, role: str, call: ToolCall) -> None:
+    if role != ASSISTANT:
+        raise InvalidInput(f"its `content` has a call, which a {role[:40]!r} message cannot make")
+    if not (call.name or call.id):
+        for block in (call.block, *map(as_object, as_list(item.get("content")))):
+            if names_a_call_or_result(as_text(block.get("type"))):
+                _require_no_text(block, "a nameless call's", has_content=True, read=())
 
 
 def _says_something(part: Part) -> bool:
@@ -112,6 +131,8 @@ def _require_no_text(
             continue
         inner = as_object(value)
         words = value if type(value) is str else inner.get("text") or inner.get("content")
+        if inner and not has_content and key in ("result", "response"):
+            words = spelled_out(inner)
         if type(words) is not str or not words.strip() or _NOT_SAID.search(key.lower()):
             continue
         if key.lower() in _TEXT_KEYS or (not has_content and _PROSE.search(words)):

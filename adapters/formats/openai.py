@@ -32,6 +32,7 @@ from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
 from . import openai_repair
 from .base import ErrorTest, Note, ProviderFormat, arguments_from, listed, role_of, usage_of
+from .openai_repair import result_id_key
 
 API = "openai-completions"
 
@@ -154,6 +155,7 @@ class OpenAI(ProviderFormat):
     marks = frozenset({"tool_calls", "function_call", "choices"})
     hints = frozenset(
         {"role=tool", "role=function", "role=developer", "content.type=refusal"}
+        | {"content.type=reasoning"}
         | {f"content.type={kind}" for kind in _OWN_PARTS}
     )
     reply_keys = ("role", "content", "tool_calls", "choices")
@@ -162,11 +164,13 @@ class OpenAI(ProviderFormat):
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         if role_of(item) == ASSISTANT:
             return [_read_assistant(item, self.api)]
+        if item.get("tool_calls") and unwrapped(item["tool_calls"]) and item["role"] == USER:
+            raise InvalidInput("it has `tool_calls`, which a 'user' message cannot make")
         parts = _read_content(item.get("content"))
         if item["role"] not in ("tool", "function"):
             own = item if _is_blocks(item.get("content")) else {**item, "content": words_in(parts)}
             return [Message(item["role"], parts, own)]
-        call_id, name = as_text(item.get("tool_call_id")), as_text(item.get("name"))
+        call_id, name = as_text(item.get(result_id_key(item))), as_text(item.get("name"))
         own, is_error = without(item, "tool_call_id", "name"), reads_as_error(words_in(parts))
         return [Message(TOOL, [tool_result(call_id, name, parts, is_error=is_error, own=own)])]
 

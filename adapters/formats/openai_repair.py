@@ -19,6 +19,12 @@ def mended(items: list[JsonObject], note: Note) -> list[JsonObject]:
     return with_valid_calls(items, note, lambda call_id: 0 < len(call_id) <= 40, new_call_id)
 
 
+def result_id_key(result: JsonObject) -> str:
+    """Apps that write their own rows use other formats' names for it."""
+    keys = ("tool_call_id", "toolCallId", "call_id", "tool_use_id")
+    return keys[0] if keys[0] in result else next(filter(result.get, keys), keys[0])
+
+
 def new_call_id(call_id: str, number: int) -> str:
     return f"{_NOT_IN_NAMES.sub('_', call_id[:24]) or 'call'}_{number}"
 
@@ -88,13 +94,13 @@ def with_valid_calls(
                 _mend_function(as_object(call.get("function")), item, note)
             _put_back(item, calls)
         elif item["role"] == "tool":
-            was = as_text(item.get("tool_call_id"))
+            was = as_text(item.get(result_id_key(item)))
             same = [call for call in waiting if call[0] == was]
             if same:
                 answered = next((call for call in same if call[1] == item.get("name")), same[0])
                 waiting.remove(answered)
                 if answered[2] != was:
-                    item["tool_call_id"] = answered[2]
+                    item[result_id_key(item)] = answered[2]
     return items
 
 

@@ -7,7 +7,7 @@ from ...domain.values import JsonObject, as_list, as_object, as_text
 from ..plain_json import plain
 from .marks import names_a_call_or_result
 
-_OTHER_NAMES = {"human": "user", "ai": "assistant"}
+_OTHER_NAMES = {"human": "user", **dict.fromkeys(("ai", "bot", "chatbot", "gpt"), "assistant")}
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | _OTHER_NAMES
 _USUAL = {"", *_ROLES.values()}
 _MODELS_ROLES = ("assistant", "model")
@@ -28,17 +28,17 @@ def _renamed(item: JsonObject) -> JsonObject:
 
 
 def _is_stored_as_text(items: list[JsonObject], key: str) -> bool:
-    """Anybody can paste JSON, so the model's blocks must be text too, and nobody's a real list."""
-    found = False
-    for item in items:
-        if (held := item.get(key)) is None:
-            continue
-        if type(held) is list:
-            return False
-        if not found and type(held) is str and held.startswith("["):
-            is_evidence = key != "content" or item.get("role") in _MODELS_ROLES
-            found = is_evidence and bool(_blocks_in(item, key))
-    return found
+    """Anybody can paste JSON, so it takes the model's own blocks to show that a column did this."""
+    blocks = [
+        as_object(block)
+        for item in items
+        if type(held := item.get(key)) is str and held.startswith("[")
+        if key != "content" or item.get("role") in _MODELS_ROLES
+        for block in _blocks_in(item, key)
+    ]
+    if not blocks or any(map(_is_call_or_result, blocks)):
+        return bool(blocks)
+    return not any(type(item.get(key)) is list for item in items)
 
 
 def _unwrapped(item: JsonObject, key: str) -> JsonObject:
@@ -52,6 +52,10 @@ def _blocks_in(item: JsonObject, key: str) -> list[Any]:
 
 
 def _is_block(block: JsonObject) -> bool:
+    is_text = "text" in block and (block.get("type") == "text" or len(block) == 1)
+    return is_text or _is_call_or_result(block)
+
+
+def _is_call_or_result(block: JsonObject) -> bool:
     kind = as_text(block.get("type"))
-    is_text = "text" in block and (kind == "text" or len(block) == 1)
-    return is_text or kind.startswith("tool-") or any(map(names_a_call_or_result, (kind, *block)))
+    return kind.startswith("tool-") or any(map(names_a_call_or_result, (kind, *block)))

@@ -45,6 +45,9 @@ def completion(message, finish="tool_calls", **fields):
         (says([{"type": "tool_call", "value": '{"name": "problem"}'}]), "value|tool_call"),
         (says([{"type": "functionCall", "name": "problem"}]), "functionCall"),
         ({**says("So."), "function_calls": [{"name": "problem"}]}, "function_calls"),
+        ({**CALLING, "role": "user"}, "tool_calls"),
+        (user([USE]), "content"),
+        ({"role": "tool", "tool_call_id": "p", "result": {"rows": 1}}, "result"),
         ({"role": "tool_result", "content": "Posed."}, "tool_result"),
     ],
 )
@@ -86,6 +89,18 @@ def test_an_explicit_flag_wins_over_a_results_text(fields, errored):
     answer = {"role": "tool", "tool_call_id": "p", "content": "No luck.", **fields}
     state = repair([HI, CALLING, answer]).state
     assert (state.calls.errored, state.pending_problem) == (errored, not errored)
+
+
+def test_an_apps_own_labels_and_key_for_the_call_id_change_nothing():
+    answer = {"role": "tool", "call_id": "p", "content": "Posed.", "type": "tool"}
+    history = [{**HI, "kind": "request"}, {**CALLING, "type": "tool_call"}, answer]
+    fixed = repair(history)
+    assert (fixed.format, fixed.state.pending_problem, fixed.history) == ("openai", True, history)
+
+
+def test_results_of_another_format_than_their_calls_are_refused():
+    with pytest.raises(InvalidInput, match="message 2: `role=tool`"):
+        read_document([HI, says([USE]), {"role": "tool", "tool_call_id": "p", "content": "Posed."}])
 
 
 def test_a_flag_in_another_formats_words_counts_on_a_block():
