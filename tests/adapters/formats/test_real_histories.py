@@ -12,7 +12,7 @@ from tutorlog import repair
 from tutorlog.adapters.formats.registry import FORMATS, PROVIDERS
 from tutorlog.adapters.importing.documents import read_document
 from tutorlog.domain.records import events_to_import
-from tutorlog.domain.values import text_of
+from tutorlog.domain.values import text_of, without
 from tutorlog.projections.transcript.view import TranscriptView
 
 TESTS = Path(__file__).parents[2]
@@ -44,7 +44,10 @@ def test_a_damaged_history_gives_its_counts_and_repairs_to_a_valid_one(name):
     # A framework's own spelling, such as the role `human`, is not for its provider to judge.
     if fixed.format in PROVIDERS and name.startswith(fixed.format):
         key = FORMATS[fixed.format].history_key
-        check(fixed.format, fixed.history if key in fixed.history else {key: fixed.history})
+        request = fixed.history if key in fixed.history else {key: fixed.history}
+        # The Agents SDK takes this key of its own out of a request.
+        sent = [without(item, "provider_data") for item in request[key]]
+        check(fixed.format, {**request, key: sent})
 
 
 @pytest.mark.parametrize("name", ["openai", "anthropic", "mistral"])
