@@ -5,6 +5,7 @@ from .chat import Chat
 from .errors import Refused
 from .messages import ASSISTANT, DISMISSAL, Message, marker
 from .parts import tool_call
+from .slot import SETTLES
 
 
 def require_active(chat: Chat, call_id: str, position: int | None) -> None:
@@ -29,7 +30,7 @@ def settle_dismissal(chat: Chat) -> None:
     if dismissed is None:
         return
     kind = chat.roles.kind(chat.slot.kind)
-    call = tool_call(f"call_conc_{dismissed}", kind.closes, kind.dismissal)
+    call = tool_call(f"{SETTLES}{dismissed}", kind.closes, kind.dismissal)
     own = {"stopReason": "toolUse", "provider": "tutorlog"}
     chat.add_message(Message(ASSISTANT, [call], own).as_json())
     chat.add_message(gate.ack(call.id, call.name, opens=False).block)

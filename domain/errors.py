@@ -37,6 +37,10 @@ class Contradiction(Refused):
     """A record disagrees with what the log already holds."""
 
 
+class ForeignTools(Refused):
+    """The chat's problems are posed by a host's tools, which only that host can run."""
+
+
 class KeyReused(Refused):
     """The idempotency key was first used for another request."""
 

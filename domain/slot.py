@@ -8,6 +8,8 @@ from .roles import DISMISSED, OWN_PROBLEM, PROBLEM, ProblemKind
 from .values import JsonObject, as_list, as_text, spelled_out
 
 SUPERSEDED = "superseded"
+# With a dismissed problem's id after it, the id of the closing call that tells the model.
+SETTLES = "call_conc_"
 
 
 class Problem(Struct, omit_defaults=True, gc=False):
@@ -55,6 +57,9 @@ class Problem(Struct, omit_defaults=True, gc=False):
     def conclude(self, call: Call, kind: ProblemKind, at: int | None) -> None:
         meant = as_meant(call.arguments, kind)
         self.outcome = spelled_out(_named(meant, kind.outcome)) or "concluded"
+        # A provider's history has no markers, so this call is all that tells of the dismissal.
+        if kind is not OWN_PROBLEM and call.id == f"{SETTLES}{self.call_id}":
+            self.outcome = DISMISSED
         self.solved, self.verdict = self.outcome in kind.solved, verdict_in(meant, kind)
         self.closed_at, self.closed_position = at, call.position
         # A learner sees attempts, and of a host's arguments only those that its roles list.

@@ -8,13 +8,14 @@ from ..domain import events as e
 from ..domain.arguments import as_meant
 from ..domain.calls import Call
 from ..domain.chat import Chat, Effect
+from ..domain.messages import retracted_count
+from ..domain.roles import Roles
 from ..domain.values import as_object, as_text, text_of
 from .active_problem import ActiveProblem
 from .replay import Replay, Report
 
 _GIST_LENGTH = 240
 _EXCERPT_LENGTH = 20_000
-_TELLING_ARGUMENTS = ("statement", "verdict", "question", "prompt", "outcome")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,19 +55,19 @@ def timeline_of(chat_id: str, events: Iterable[e.Event], at: int, page_size: int
         replay.extend([event])
         effect = chat.apply(event)
         if (chat.version - 1) // page_size == (at - 1) // page_size:
-            moments.append(_moment(event, effect))
+            moments.append(_moment(event, effect, chat.roles))
         if chat.version == at:
             excerpt, then = _excerpt(event), replay.report()
     return Timeline(moments, excerpt, then, replay.report() if chat.version > at else then)
 
 
-def _moment(event: e.Event, effect: Effect) -> Moment:
+def _moment(event: e.Event, effect: Effect, roles: Roles) -> Moment:
     # Thinking changes a problem's counts, and is no move.
     moved = () if isinstance(event, e.LearnerInput) else effect.problems
     return Moment(
         position=event.originator_version,
         type=type(event).__name__,
-        gist=_gist(event)[:_GIST_LENGTH],
+        gist=_gist(event, roles)[:_GIST_LENGTH],
         call=effect.call,
         is_stray=isinstance(event, e.ToolAnswered) and effect.call is None,
         moves=[problem.outcome or "posed" for problem in moved],
@@ -83,17 +84,24 @@ def _excerpt(event: e.Event) -> str:
     return text
 
 
-def _gist(event: e.Event) -> str:
+def _gist(event: e.Event, roles: Roles) -> str:
     data = event.data
     match event:
         case e.ToolCalled():
-            meant = as_meant(data["call"].get("arguments"))
-            told = (as_text(meant.get(name)) for name in (*_TELLING_ARGUMENTS, *meant))
+            kind = roles.of(as_text(data["call"].get("name")))[1]
+            meant = as_meant(data["call"].get("arguments"), kind)
+            telling = (kind.statement, kind.verdict, "question", "prompt", kind.outcome, *meant)
+            told = (as_text(meant.get(name)) for name in telling)
             return next(filter(None, told), "")
         case e.ModelReplied():
             return text_of(data.get("content")) or as_text(data.get("errorMessage"))
         case e.DismissalMarked():
             return as_text(as_object(data.get("details")).get("problemCallId"))
+        case e.ApprovalMarked():
+            call_id = as_text(as_object(data.get("details")).get("toolCallId"))
+            return f"The call {call_id} waits for approval."
+        case e.RetractionMarked():
+            return f"Messages taken back: {retracted_count(data)}."
         case e.MessageEvent():
             return text_of(data.get("content"))
         case _:

@@ -9,13 +9,15 @@ import typer
 
 from ...domain.errors import InvalidInput, Refused
 from ...projections.learner_view import Message
-from ...projections.summary import ChatState
+from ...domain.values import JsonObject
+from ...projections.shown import shown_parts
+from ...projections.summary import CallRef, ChatState
 from ..api.arguments import InputLike
 from ..api.log import TutorLog
 from ..tutor.events import TurnEvent
 from ..tutor.failures import TutorFailed
 from ..tutor.run_turn import run_turn
-from ..tutor.tutor import Tutor
+from ..tutor.tutor import Tutor, require_own_tools
 from .plain_text import plain_text, settled
 from .terminal import complain, safe, say
 
@@ -40,6 +42,7 @@ class PracticeSession:
     def run(self) -> None:
         # A failure is shown in words, so Python need not print its log record too.
         logging.getLogger("tutorlog").addHandler(logging.NullHandler())
+        require_own_tools(self._log, self._chat)
         state = self._log.state(self._chat)
         recent = self._log.messages(self._chat, limit=_RECENT_MESSAGES, newest_first=True).items
         say(typer.style(safe(self._tutor.label), bold=True), _HELP)
@@ -47,11 +50,11 @@ class PracticeSession:
             _show(message)
         problem = state.active_problem
         if problem and all(message.position != problem.position for message in recent):
-            _show_problem(problem.statement)
+            _show_problem(problem.statement, problem.shown)
         self._on_screen = problem.position if problem else None
         # A model with nothing to go on waits to hear what the learner wants.
         has_material = self._tutor.is_deck or [m.kind for m in recent] == ["picks"]
-        if state.needs_continuation or (has_material and not problem):
+        if state.needs_continuation or (has_material and not (problem or state.pending_question)):
             self._obey("")
         while (line := self._read()) not in ("/quit", "/exit"):
             self._obey(line)
@@ -61,6 +64,9 @@ class PracticeSession:
         state = self._log.state(self._chat)
         if state.needs_continuation:
             say("", typer.style("Press Enter to try again.", dim=True))
+        elif questions := _questions(state):
+            which = "first open question" if questions[1:] else "question"
+            say("", typer.style(f"Type your answer to the {which}.", dim=True))
         elif state.active_problem is None:
             say("", typer.style("Press Enter for a problem, or type a message.", dim=True))
         try:
@@ -78,7 +84,7 @@ class PracticeSession:
             self._on_screen = position
             say("", "The chat has moved on since, so that was not sent.")
             if problem:
-                _show_problem(problem.statement)
+                _show_problem(problem.statement, problem.shown)
             return
         try:
             if line == "/skip" and problem:
@@ -136,6 +142,9 @@ def _input_for(line: str, state: ChatState) -> InputLike | None:
     command, _, rest = line.partition(" ")
     if not line and state.needs_continuation:
         return {"type": "continue"}
+    if (questions := _questions(state)) and not line.startswith("/"):
+        asked = {"call_id": questions[0].call_id, "position": questions[0].position}
+        return {"type": "answer", **asked, "text": line} if line else None
     if problem is None:
         if line in ("", "/skip"):
             return {"type": "next"}
@@ -152,20 +161,32 @@ def _input_for(line: str, state: ChatState) -> InputLike | None:
     return {**work, "text": line, "commit": True}
 
 
+def _questions(state: ChatState) -> list[CallRef]:
+    return [call for call in state.open_calls if call.awaiting == "answer"]
+
+
 def _show(message: Message) -> None:
     if message.kind == "problem":
-        _show_problem(message.text)
+        _show_problem(message.text, message.shown)
     elif message.kind == "conclusion":
-        solved = message.outcome in ("solved", "solvedWithHints")
-        verdict = typer.style(_readable(message.text), fg="green" if solved else "yellow")
-        say("", verdict, f"Solution: {_readable(message.solution or '')}")
+        say("", typer.style(_readable(message.text), fg="green" if message.solved else "yellow"))
+        if message.solution:
+            say(f"Solution: {_readable(message.solution)}")
+    elif message.kind == "question":
+        say("", _readable(message.text + _listed(message.choices)))
     elif message.role == "learner" and message.text:
         say(f"> {safe(message.text)}")
     elif message.text:
         say("", _readable(message.text))
 
 
-def _show_problem(statement: str) -> None:
+def _listed(choices: list[str]) -> str:
+    return "".join(f"\n- {choice}" for choice in choices)
+
+
+def _show_problem(statement: str, shown: JsonObject) -> None:
+    for name, value in shown_parts(shown):
+        statement += f"\n{name}: {value}" if isinstance(value, str) else _listed(value)
     width = max(shutil.get_terminal_size().columns - 4, 20)
     paragraphs = _readable(statement).split("\n")
     lines = (line for paragraph in paragraphs for line in textwrap.wrap(paragraph, width) or [""])

@@ -44,6 +44,11 @@ class NewResult(InTurn):
     position: int | None = None
 
 
+class Approval(InTurn):
+    call_id: str
+    position: int | None = None
+
+
 class Compaction(InTurn):
     summary: str
     first_kept_message_id: str
@@ -57,9 +62,10 @@ async def take_lease(
     given: Annotated[Input, Body()],
     key: Key,
     seconds: LeaseSeconds = DEFAULT_LEASE_SECONDS,
+    hold: Annotated[bool, Query(description="Keep the lease after the turn's last step.")] = False,
 ) -> TurnLease:
     """Record an input and hold the chat until the turn ends or the lease expires."""
-    lease = await log_of(request).take_lease(chat_id, given, seconds=seconds, idempotency_key=key)
+    lease = await log_of(request).take_lease(chat_id, given, seconds=seconds, hold=hold, idempotency_key=key)
     if lease.repeated:
         response.headers["Idempotent-Replayed"] = "true"
     return lease
@@ -101,7 +107,7 @@ async def tools(request: Request, provider: Provider) -> list[JsonObject]:
 
 @router.post("/chats/{chat_id}/steps")
 async def record_step(request: Request, chat_id: str, step: NewStep, key: Key) -> Step:
-    """Record a model's reply, with the gate's answers to its `problem` and `conclude` calls."""
+    """Record a model's reply, with the gate's answers to the calls that it decides."""
     return await log_of(request).record_step(
         chat_id, step.message, format=step.format, turn_id=step.turn_id, idempotency_key=key
     )
@@ -111,6 +117,21 @@ async def record_step(request: Request, chat_id: str, step: NewStep, key: Key) -
 async def record_result(request: Request, chat_id: str, result: NewResult, key: Key) -> ChatState:
     """Answer an open call."""
     return await log_of(request).record_result(chat_id, **vars(result), idempotency_key=key)
+
+
+@router.post("/chats/{chat_id}/approvals")
+async def await_approval(request: Request, chat_id: str, call: Approval, key: Key) -> ChatState:
+    """Mark an open call as waiting for a person. A denial is an errored result."""
+    return await log_of(request).await_approval(chat_id, **vars(call), idempotency_key=key)
+
+
+@router.post("/chats/{chat_id}/retraction")
+async def retract_step(
+    request: Request, chat_id: str, key: Key, body: InTurn | None = None
+) -> ChatState:
+    """Take back the newest reply and its results. A reply is then owed again."""
+    turn_id = body.turn_id if body else None
+    return await log_of(request).retract_step(chat_id, turn_id=turn_id, idempotency_key=key)
 
 
 @router.post("/chats/{chat_id}/compaction")

@@ -15,6 +15,8 @@ from .rows import Answer, from_column, to_column
 T = TypeVar("T", bound=BaseModel)
 
 KEY_LIFETIME_MS = 24 * 60 * 60 * 1000
+# Format 1's requests had none of these, so an empty one must not change a request's digest.
+_LATER_FIELDS = frozenset({"tool_roles", "tenant", "metadata", "images"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,4 +81,5 @@ def digest(data: bytes) -> str:
 
 
 def _as_given(model: BaseModel) -> Any:
-    return model.model_dump()
+    given = model.model_dump()
+    return {name: value for name, value in given.items() if value or name not in _LATER_FIELDS}

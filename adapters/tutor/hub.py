@@ -13,7 +13,7 @@ from .broadcast import Broadcast
 from .events import TurnEnded, TurnError, TurnEvent, TurnStarted, TurnStep
 from .failures import Failure, TutorFailed
 from .runner import Runner
-from .tutor import Tutor
+from .tutor import Tutor, require_own_tools
 
 GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.25
@@ -107,6 +107,7 @@ class TurnHub:
     async def _take(
         self, chat: str, learner_input: InputLike, key: str | None
     ) -> AsyncIterator[TurnEvent]:
+        await asyncio.to_thread(require_own_tools, self._log.sync, chat)
         seconds = self.tutor.limits.lease_seconds
         lease = await self._log.take_lease(
             chat, learner_input, seconds=seconds, idempotency_key=key

@@ -14,7 +14,7 @@ from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
 from .events import TurnEnded, TurnEvent, TurnStarted
 from .runner import Runner
-from .tutor import Tutor
+from .tutor import Tutor, require_own_tools
 
 
 async def run_turn_async(
@@ -26,6 +26,7 @@ async def run_turn_async(
     on_event: Callable[[TurnEvent], object] = lambda event: None,
 ) -> ChatState:
     """Store the input and let the tutor answer. Raises `TutorFailed` if it does not finish."""
+    await asyncio.to_thread(require_own_tools, log.sync, chat)
     async with log.turn(chat, learner_input, seconds=tutor.limits.lease_seconds) as turn:
         on_event(TurnStarted(state=turn.state))
         await Runner(log, turn, tutor, on_event).play()

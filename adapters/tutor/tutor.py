@@ -4,10 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ...domain.errors import ForeignTools
 from ...domain.inputs import Pick
 from ...domain.values import JsonObject
 from ..api.async_log import AsyncTurn, AsyncTutorLog
 from ..api.leases import DEFAULT_LEASE_SECONDS
+from ..api.log import TutorLog
+
+
+def require_own_tools(log: TutorLog, chat: str) -> None:
+    """Roles never change, so this can come before the lease."""
+    if log.tool_roles(chat).problems:
+        raise ForeignTools(
+            f"chat {chat!r} has a host's own problem tools, which the built-in tutors cannot run"
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..api.lanes import Lanes
 from ..http.context import USER
+from ...projections.shown import shown_parts
 from .prose import Prose
 
 HEADERS = {
@@ -43,7 +44,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters.update(age=age, segment=_segment)  # pyright: ignore
+_TEMPLATES.filters.update(age=age, segment=_segment, shown_parts=shown_parts)  # pyright: ignore
 
 
 async def render(template: str, **values: Any) -> str:

@@ -17,7 +17,7 @@ from tutorlog import TutorLog, Unavailable
 from tutorlog.adapters.cli.main import main
 from tutorlog.adapters.store.connect import connect
 
-from .commands import CHATS, MIXED, RACING, outcome_of, outcome_over_http, record_of
+from .commands import CHATS, HOSTED, MIXED, ON_OPEN_CALLS, RACING, outcome_of, outcome_over_http, record_of
 from .journal import ACKNOWLEDGED, UNKNOWN, entries, note
 
 # The healer damages this chat, so that it has something to repair when it is killed.
@@ -48,12 +48,16 @@ class Part:
             if answer["outcome"] != UNKNOWN or self.random.random() < 0.5:
                 return answer["outcome"]
 
-    def send_for_ever(self, kinds, active_problem, send):
+    def send_for_ever(self, kinds, state_of, send):
         for number in count():
             chat, kind = self.random.choice(CHATS), self.random.choice(kinds)
             command = {"key": f"{self.name}-{number}", "chat": chat, "kind": kind}
             if kind in ("thinking", "dismiss"):
-                command["problem"] = active_problem(chat) or "none"
+                problem = state_of(chat).get("active_problem")
+                command["problem"] = problem["call_id"] if problem else "none"
+            elif kind in ON_OPEN_CALLS:
+                calls = state_of(HOSTED).get("open_calls")
+                command.update(chat=HOSTED, call=calls[0]["call_id"] if calls else "none")
             if self.attempt(command, send) != ACKNOWLEDGED:
                 time.sleep(self.random.uniform(0, _PAUSE))
 
@@ -61,11 +65,12 @@ class Part:
 def writer(part, kinds=MIXED):
     log = part.open()
 
-    def active_problem(chat):
+    def state_of(chat):
         with suppress(Unavailable):
-            return getattr(log.active_problem(chat), "call_id", None)
+            return log.state(chat).model_dump()
+        return {}
 
-    part.send_for_ever(kinds, active_problem, lambda command: outcome_of(log, command))
+    part.send_for_ever(kinds, state_of, lambda command: outcome_of(log, command))
 
 
 def racer(part):
@@ -91,11 +96,12 @@ def http_client(part):
             time.sleep(_PAUSE)
         return words[2]
 
-    def active_problem(chat):
+    def state_of(chat):
         with suppress(httpx.TransportError):
-            return (client.get(f"{address()}/v1/chats/{chat}/problem").json() or {}).get("call_id")
+            return client.get(f"{address()}/v1/chats/{chat}").json()
+        return {}
 
-    part.send_for_ever(MIXED, active_problem, lambda c: outcome_over_http(client, address(), c))
+    part.send_for_ever(MIXED, state_of, lambda c: outcome_over_http(client, address(), c))
 
 
 def importer(part):

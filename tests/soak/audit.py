@@ -37,6 +37,8 @@ def audit(stage):
         found += [*_miscounted(commands, marks_in(chats)), *partial_commands(commands, chats)]
         found += [*broken_rules(chats), *_damage(log), *_feed_faults(log, chats, stage)]
     stage.counts["events"] += sql(stage.db, "SELECT count(*) FROM tutorlog_events")[0][0]
+    types = Counter(event.type for events in chats.values() for event in events)
+    stage.counts.update(approvals=types["ApprovalMarked"], retractions=types["RetractionMarked"])
     stage.violations += dict.fromkeys(found)
 
 
@@ -60,7 +62,11 @@ def _miscounted(commands, marks):
         if command["kind"] == "turn":
             outcomes[f"{command['key']}-reply"][command["outcome"]] += 1
     for mark, seen in outcomes.items():
-        if marks[mark] > 1:
+        if mark.startswith("approval-"):
+            # A call that already waits is acknowledged again, and nothing is added.
+            seen[ACKNOWLEDGED] = min(seen[ACKNOWLEDGED], 1)
+        # A retraction has no place for a key, so a chat's are only counted.
+        if marks[mark] > 1 and not mark.startswith("retraction-"):
             yield f"repeated: {mark} is in the log {marks[mark]} times"
         elif marks[mark] < seen[ACKNOWLEDGED]:
             yield f"lost: {mark} was acknowledged"

@@ -11,9 +11,15 @@ from .journal import ACKNOWLEDGED, REFUSED, UNKNOWN
 
 # Few, so that clients collide.
 CHATS = ("a", "b", "c")
+# Its problems come from a host's tools, whose results are commands of their own.
+HOSTED = CHATS[1]
+ROLES = {"problems": [{"name": "quiz", "opens": "show", "closes": "grade", "statement": "statement"}]}
+_HOSTS_TOOLS = {"problem": "show", "conclude": "grade"}
+ON_OPEN_CALLS = ("result", "approval")
 LEASE_SECONDS = 0.02
 TURN_SECONDS = 3
 RACING = ("text", "thinking", "pose", "pose", "conclude", "conclude and pose", "dismiss")
+RACING += ("result", "result", "approval", "retraction")
 MIXED = (*RACING, *RACING, "lease", "start")
 _OUTCOMES = {200: ACKNOWLEDGED, 201: ACKNOWLEDGED, 409: REFUSED, 503: UNKNOWN}
 STEPS = {"pose": [pose], "conclude": [conclude], "conclude and pose": [conclude, pose]}
@@ -22,7 +28,14 @@ STEPS = {"pose": [pose], "conclude": [conclude], "conclude and pose": [conclude,
 def step_of(command):
     key = command["key"]
     calls = [make(f"{key}-{index}") for index, make in enumerate(STEPS[command["kind"]])]
+    if command["chat"] == HOSTED:
+        calls = [{**call, "name": _HOSTS_TOOLS[call["name"]]} for call in calls]
     return reply(text(key), *calls)
+
+
+def result_of(command):
+    # The gate may replace the text.
+    return {"call_id": command["call"], "text": "Done.", "details": {"key": command["key"]}}
 
 
 def input_of(command):
@@ -71,6 +84,12 @@ def _send(log, command):
                     turn.record_step(reply(text(f"{key}-reply")))
         case "dismiss":
             log.dismiss(chat, command["problem"], idempotency_key=key)
+        case "result":
+            log.record_result(chat, **result_of(command), idempotency_key=key)
+        case "approval":
+            log.await_approval(chat, command["call"], idempotency_key=key)
+        case "retraction":
+            log.retract_step(chat, idempotency_key=key)
         case "start":
             log.start_chat(**new_chat_of(command), idempotency_key=key)
         case "import":
@@ -104,6 +123,12 @@ def _request_of(command):
             return f"{chat}/lease?seconds={LEASE_SECONDS}", input_of(command)
         case "dismiss":
             return f"{chat}/dismissal", {"problem_call_id": command["problem"]}
+        case "result":
+            return f"{chat}/results", result_of(command)
+        case "approval":
+            return f"{chat}/approvals", {"call_id": command["call"]}
+        case "retraction":
+            return f"{chat}/retraction", {}
         case "start":
             return "/v1/chats", new_chat_of(command)
         case _:

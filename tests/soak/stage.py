@@ -14,7 +14,7 @@ from pathlib import Path
 from tutorlog import TutorLog
 
 from .actors import Part
-from .commands import CHATS
+from .commands import CHATS, HOSTED, ROLES
 from .journal import ACKNOWLEDGED, entries
 
 # Forking from a process that has the modules loaded makes a restart take milliseconds.
@@ -111,7 +111,7 @@ _SEND_NO_COMMANDS = ("server", "healer", "consumer")
 def staged(db, seed, sabotage=None):
     with TutorLog(db) as log:
         for chat in CHATS:
-            log.start_chat(id=chat)
+            log.start_chat(id=chat, tool_roles=ROLES if chat == HOSTED else None)
     with tempfile.TemporaryDirectory(prefix="tutorlog-soak-") as folder:
         stage = Stage(db, Path(folder), seed, sabotage)
         try:

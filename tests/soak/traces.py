@@ -5,7 +5,7 @@ from collections import Counter, defaultdict, namedtuple
 
 from support.databases import sql
 
-from .commands import STEPS
+from .commands import HOSTED, STEPS
 
 Stored = namedtuple("Stored", "version type data")
 
@@ -29,7 +29,9 @@ def stored_events(db):
 
 
 def mark_of(command):
-    return f"dismiss-{command['problem']}" if command["kind"] == "dismiss" else command["key"]
+    subjects = {"dismiss": "problem", "approval": "call", "retraction": "chat"}
+    subject = subjects.get(command["kind"])
+    return f"{command['kind']}-{command[subject]}" if subject else command["key"]
 
 
 def marks_in(chats):
@@ -42,8 +44,13 @@ def _marks(chat, event):
             return [chat, f"erase-{chat}"]
         case "DismissalMarked", {"details": {"problemCallId": problem}}:
             return [f"dismiss-{problem}"]
+        case "ApprovalMarked", {"details": {"toolCallId": call}}:
+            return [f"approval-{call}"]
+        case "RetractionMarked", _:
+            return [f"retraction-{chat}"]
         case (
-            ("ChatStarted", {"title": key})
+            ("ToolAcked" | "ToolErrored", {"details": {"key": key}})
+            | ("ChatStarted", {"title": key})
             | ("LearnerWrote", {"content": key})
             | ("ThinkingMarked", {"details": {"text": key}})
             | ("ModelReplied", {"content": [{"text": key}]})
@@ -64,7 +71,9 @@ def partial_commands(commands, chats):
         types = ["result" if e.type in ("ToolAcked", "ToolErrored") else e.type for e in events]
         for index, event in enumerate(events):
             for mark in shapes.keys() & _marks(chat, event):
-                if types[index : index + len(shapes[mark])] != shapes[mark]:
+                # A host's results come later, if at all.
+                shape = [each for each in shapes[mark] if chat != HOSTED or each != "result"]
+                if types[index : index + len(shape)] != shape:
                     yield f"partial: {mark}"
 
 
@@ -74,11 +83,11 @@ def broken_rules(chats):
         active, dismissed, settled = None, [], []
         for event in events:
             match event.type, event.data:
-                case "ToolAcked", {"toolName": "problem", "toolCallId": call_id}:
+                case "ToolAcked", {"toolName": "problem" | "show", "toolCallId": call_id}:
                     if active:
                         yield f"two problems: {active} and {call_id} in chat {chat}"
                     active = call_id
-                case "ToolAcked", {"toolName": "conclude", "toolCallId": call_id}:
+                case "ToolAcked", {"toolName": "conclude" | "grade", "toolCallId": call_id}:
                     if call_id.startswith("call_conc_"):
                         settled.append(call_id.removeprefix("call_conc_"))
                     active = None

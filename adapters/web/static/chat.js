@@ -9,6 +9,7 @@ const HINT_REQUEST = "Can I have a hint?";
 const IN_OTHER_WORDS = {
   turn_running: "That was not sent, because the tutor was still replying.",
   refused: "That was not sent, because the chat had moved on.",
+  foreign_tools: "That was not sent, because another app tutors this chat. Go on there.",
 };
 const chat = byId("sidebar").dataset.current;
 const base = `/page/chats/${chat}`;
@@ -35,7 +36,8 @@ function showError(error, again = null) {
 }
 
 function labelBox() {
-  box.placeholder = byId("problem") ? "Your working, or your answer" : "Write to the tutor";
+  const usual = byId("problem") ? "Your working, or your answer" : "Write to the tutor";
+  box.placeholder = byId("answer") ? "Your answer" : usual;
   box.setAttribute("aria-label", box.placeholder);
 }
 
@@ -103,8 +105,8 @@ async function send(input, text = null, key = newKey()) {
     });
   } catch (error) {
     // Once the input is stored, catching up rejoins its turn or offers to continue it.
-    const isUnderWay = input.type === "continue" && error.status === 409;
-    const isHopeless = [404, 413, 422].includes(error.status) || error.code === "refused";
+    const isUnderWay = input.type === "continue" && error.status === 409 && error.code !== "foreign_tools";
+    const isHopeless = [404, 413, 422].includes(error.status) || ["refused", "foreign_tools"].includes(error.code);
     if (!isStored && !isUnderWay) showError(error, isHopeless ? null : () => send(input, text, key));
     await catchUp();
   }
@@ -139,10 +141,12 @@ async function carryOn() {
   if (resumes) await send({ type: "continue" });
 }
 
-function activeProblem() {
-  const { callId, position } = byId("problem").dataset;
-  return { problem_call_id: decodeURIComponent(callId), position: Number(position) };
+function callOn(id, key) {
+  const { callId, position } = byId(id).dataset;
+  return { [key]: decodeURIComponent(callId), position: Number(position) };
 }
+
+const activeProblem = () => callOn("problem", "problem_call_id");
 
 async function dismiss(problem, key = newKey()) {
   showError(null);
@@ -172,6 +176,7 @@ function sendTyped(button) {
   const text = box.value.trim() ? box.value : null;
   if (!text && button !== "hint") return box.focus();
   if (button === "send") return send({ type: "text", text }, text);
+  if (button === "answer") return send({ type: "answer", ...callOn("answer", "call_id"), text }, text);
   const commit = button === "commit";
   send({ type: "thinking", ...activeProblem(), commit, text: text ?? HINT_REQUEST }, text);
 }
@@ -198,7 +203,7 @@ box.addEventListener("input", () => {
 box.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
   event.preventDefault();
-  sendTyped(byId("problem") ? "commit" : "send");
+  sendTyped(["answer", "commit", "send"].find(byId));
 });
 
 // The box can be typed in before this script arrives. What was saved then gets a line of its own.

@@ -26,6 +26,12 @@ export function addNewest(fresh) {
     list.replaceChildren();
     setEarlier(fresh.dataset.earlier);
   }
+  // `fresh` is whole from its first message on, so whatever else is there was taken back.
+  const standing = new Set([...fresh.children].map(positionOf));
+  for (const message of [...list.children]) {
+    const position = positionOf(message);
+    if (position > Number(fresh.dataset.earlier) && !standing.has(position)) message.remove();
+  }
   insert(fresh.children);
   const onTheCard = byId("problem")?.dataset.position;
   for (const problem of list.querySelectorAll(".is-problem")) {
