@@ -19,6 +19,7 @@ from .domain.declarations import ProblemTools, QuestionTool, ToolRoles
 from .domain.errors import (
     Contradiction,
     ErasedChat,
+    ForeignTools,
     InvalidInput,
     KeyReused,
     NewerFormat,
@@ -70,6 +71,7 @@ __all__ = [
     "FeedEntry",
     "FeedPage",
     "Finding",
+    "ForeignTools",
     "GateResult",
     "HealReport",
     "Imported",

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Annotated, Any, Self
 
 from msgspec import convert, json
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from .limits import MAX_ROLES
 from .roles import DISMISSED, OWN_PROBLEM, Roles
@@ -70,6 +70,9 @@ class ToolRoles(Strict):
 
     def as_roles(self) -> Roles:
         return roles_in(self.model_dump(exclude_none=True))
+
+
+TOOL_ROLES = TypeAdapter(ToolRoles)
 
 
 def roles_in(declaration: JsonObject) -> Roles:

@@ -6,11 +6,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from .chat import TEACH
+from .declarations import declaration_of
 from .digests import unread_system
 from .errors import Contradiction
 from .events import ChatChanged, ChatStarted, Event, RecordImported
 from .messages import SYSTEM, events_of, message_of, messages_of
 from .parts import Media, Opaque, Part, Text, Thinking, ToolCall, ToolResult
+from .record_roles import agreed, exported_roles, implied_kind, settings_in
+from .roles import NO_QUESTIONS, RECORD_ROLES, Roles
 from .values import JsonObject, as_list, as_millis, as_object, as_text, iso_of, millis_from_iso
 
 RECORD_VERSION = 1
@@ -32,11 +36,22 @@ class Record(Struct, frozen=True, omit_defaults=True):
     # The file's name and line.
     source: str | None = None
     digest: str | None = None
+    # Those that it names, or that its caller does.
+    roles: Roles | None = None
+    # Not a provider's history, a pi session or a bare list of messages.
+    is_chat_record: bool = True
+    has_own_kind: bool = True
+
+    def under(self, roles: Roles | None) -> "Record":
+        return replace(self, roles=agreed(self.roles, roles, "the record"))
 
 
 def record_of(events: Sequence[Event]) -> JsonObject:
     """The chat as a record: as it was imported, with whatever has happened since."""
-    return {**_fields_of(events), "messages": messages_of(events)}
+    fields, messages = _fields_of(events), messages_of(events)
+    if fields.get("toolRoles") is None and (roles := exported_roles(events, messages)):
+        fields["toolRoles"] = roles
+    return {**fields, "messages": messages}
 
 
 def _fields_of(events: Sequence[Event]) -> JsonObject:
@@ -63,8 +78,17 @@ def _fields_of(events: Sequence[Event]) -> JsonObject:
     return fields
 
 
-def events_to_import(record: Record, logged: Sequence[Event], now: int) -> list[Event]:
-    """What the record adds to the events that its chat already has."""
+def events_to_import(
+    record: Record, logged: Sequence[Event], now: int, usual_roles: Roles | None = None
+) -> list[Event]:
+    """What the record adds to its chat's events. `usual_roles` are for a new one that has none."""
+    stored = settings_in(logged).roles if logged else None
+    roles = agreed(stored, record.roles, f"chat {record.id!r}") or usual_roles
+    if roles is None:
+        roles = RECORD_ROLES if record.is_chat_record or record.kind == TEACH else NO_QUESTIONS
+    if roles.problems and not record.has_own_kind:
+        kind = implied_kind(record.messages, roles)
+        record = replace(record, kind=kind, fields={**record.fields, "kind": kind})
     known = messages_of(logged)
     fields = _fields_of(logged) if logged else {}
     record = _with_system_unread(record, unread_system(fields))
@@ -79,10 +103,8 @@ def events_to_import(record: Record, logged: Sequence[Event], now: int) -> list[
     if not logged:
         created_at = millis_from_iso(record.fields.get("createdAt")) or now
         source = {"source": record.source} if record.source else {}
-        add(
-            ChatStarted,
-            {**_settings(record), "learner": record.learner, **source, "timestamp": created_at},
-        )
+        fixed = {**source, "toolRoles": declaration_of(roles), "timestamp": created_at}
+        add(ChatStarted, {**_settings(record), "learner": record.learner, **fixed})
     elif changes := _changes(record, logged, is_newer=is_newer):
         add(ChatChanged, {**changes, "timestamp": now})
     for message in record.messages[len(known) :]:
@@ -177,7 +199,9 @@ def _is_newer(record: Record, logged: Sequence[Event], fields: JsonObject, known
     if len(record.messages) != known or record.converted:
         return len(record.messages) > known
     seen = [fields, *(event.data["record"] for event in logged if type(event) is RecordImported)]
-    if any({**earlier, "learner": None} == {**record.fields, "learner": None} for earlier in seen):
+    # An export adds these, and they have checks of their own.
+    apart = {"learner": None, "toolRoles": None}
+    if any({**earlier, **apart} == {**record.fields, **apart} for earlier in seen):
         return False
     theirs, ours = (millis_from_iso(each.get("updatedAt")) or 0 for each in (record.fields, fields))
     return theirs >= ours

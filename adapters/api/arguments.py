@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 
 from pydantic import ConfigDict, StrictBool, TypeAdapter
 
-from ...domain.declarations import ToolRoles
+from ...domain.declarations import TOOL_ROLES, ToolRoles
 from ...domain.errors import InvalidInput
 from ...domain.inputs import ChatChanges, Input, LeaseSeconds, NewChat
+from ...domain.roles import Roles
 from ...domain.strict import Strict
 from ..plain_json import checked, mended
 
@@ -33,11 +34,13 @@ RESULT = TypeAdapter(ResultArguments)
 LEASE_SECONDS: TypeAdapter[float] = TypeAdapter(LeaseSeconds, config=_LATER)
 
 
-_TOOL_ROLES = TypeAdapter(ToolRoles)
-
-
 def declared(tool_roles: RolesLike | None) -> ToolRoles | None:
-    return None if tool_roles is None else checked(_TOOL_ROLES, tool_roles, "tool_roles")
+    return None if tool_roles is None else checked(TOOL_ROLES, tool_roles, "tool_roles")
+
+
+def roles_of(tool_roles: RolesLike | None) -> Roles | None:
+    named = declared(tool_roles)
+    return named and named.as_roles()
 
 
 def text(value: object, name: str) -> str:

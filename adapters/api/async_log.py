@@ -146,6 +146,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     ping = _threaded(TutorLog.ping)
     state = _threaded(TutorLog.state)
     states = _threaded(TutorLog.states)
+    tool_roles = _threaded(TutorLog.tool_roles)
     active_problem = _threaded(TutorLog.active_problem)
     summaries = _threaded(TutorLog.summaries)
     messages = _threaded(TutorLog.messages)

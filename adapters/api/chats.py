@@ -6,6 +6,8 @@ from ...domain import commands
 from ...domain.chat import Chat
 from ...domain.inputs import ChatChanges, NewChat
 from ...domain.records import Record, events_to_import
+from ...domain.roles import Roles
+from ...domain.values import JsonObject
 from ...projections.summary import ChatState
 from ..clock import now_ms
 from ..importing.identity import Siblings
@@ -57,7 +59,9 @@ class Chats:
         request = keyed(key, ChatState, "update", chat_id, wanted, named)
         return self._writer.transact(chat_id, decide, request)
 
-    def import_record(self, given: Record, siblings: Siblings, key: str | None) -> Imported:
+    def import_record(
+        self, given: Record, siblings: Siblings, usual_roles: Roles | None, key: str | None
+    ) -> Imported:
         record = siblings.identified(given, self._imports)
 
         def decide(chat: Chat) -> Imported:
@@ -65,7 +69,7 @@ class Chats:
             replay = replayed(chat.id, logged)
             if logged:
                 require_present(replay.chat)
-            events = events_to_import(record, logged, chat.now)
+            events = events_to_import(record, logged, chat.now, usual_roles)
             replay.extend(events)
             report = replay.report()
             if not events:
@@ -76,8 +80,15 @@ class Chats:
             chat.pending_events += events
             return Imported(**vars(report), outcome="updated" if logged else "created")
 
-        request = keyed(key, Imported, "import", given, creates=True)
+        request = keyed(key, Imported, "import", _described(given), creates=True)
         return self._writer.transact(record.id, decide, request, must_exist=False)
+
+
+def _described(record: Record) -> JsonObject:
+    """Format 1's keys hold a digest of these fields, so later ones count only where given."""
+    first = ("id", "kind", "title", "learner", "coverage", "fields", "messages", "converted")
+    later = [name for name in ("roles",) if getattr(record, name)]
+    return {name: getattr(record, name) for name in (*first, *later)}
 
 
 def _new_chat_id() -> str:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from ...domain import commands, dismissal, retraction
 from ...domain.chat import Chat
+from ...domain.declarations import ToolRoles, declaration_of
 from ...domain.errors import InvalidInput, TutorLogError, Unavailable
 from ...domain.inputs import Pick
 from ...domain.limits import MAX_PAGE_SIZE
@@ -55,6 +56,7 @@ from .arguments import (
     compiled,
     declared,
     optional_text,
+    roles_of,
     text,
 )
 from .chats import Chats
@@ -90,6 +92,7 @@ class TutorLog:
         if not 0 <= timeout <= _LONGEST_TIMEOUT:
             raise InvalidInput(f"invalid timeout: must be from 0 to {_LONGEST_TIMEOUT} seconds")
         self._tool_roles = declared(tool_roles)
+        self._usual_roles = roles_of(self._tool_roles)
         env = {} if database is None else {"TUTORLOG_DB": os.fspath(database)}
         self._app = ChatApplication(env, create=create, timeout=timeout)
         self.timeout = timeout
@@ -328,18 +331,21 @@ class TutorLog:
         *,
         format: str | None = None,  # noqa: A002
         learner: str | None = None,
+        tool_roles: RolesLike | None = None,
         error_pattern: str | re.Pattern[str] | None = None,
         idempotency_key: str | None = None,
     ) -> Imported:
         """Store a chat record, a history in any format, or a pi session's list of lines."""
         learner = optional_text(learner, "learner")
+        siblings = Siblings()
         if isinstance(record, Found):
-            return self._chats.import_record(record.record, record.siblings, idempotency_key)
-        if not isinstance(record, Record):
+            record, siblings = record.record, record.siblings
+        elif not isinstance(record, Record):
             record = read_document(
                 record, format_name=format, learner=learner, error_pattern=compiled(error_pattern)
             )
-        return self._chats.import_record(record, Siblings(), idempotency_key)
+        record, usual = record.under(roles_of(tool_roles)), self._usual_roles
+        return self._chats.import_record(record, siblings, usual, idempotency_key)
 
     def erase(self, chat: str | None = None, *, learner: str | None = None) -> list[str]:
         """Remove a chat, or all of a learner's, for good. Answers with the ids that it retired."""
@@ -408,6 +414,11 @@ class TutorLog:
                 return error
 
         return [stored.get(chat_id) or alone(chat_id) for chat_id in chat_ids]
+
+    def tool_roles(self, chat: str) -> ToolRoles:
+        """Those that the chat was started with, or its kind's defaults."""
+        roles = self._history.roles(text(chat, "chat"))
+        return ToolRoles.model_validate(declaration_of(roles))
 
     def active_problem(self, chat: str) -> ActiveProblem | None:
         return self._reads.state(text(chat, "chat")).active_problem

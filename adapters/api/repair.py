@@ -14,7 +14,7 @@ from ..formats.repair import Repair
 from ..importing.documents import history_of, record_from
 from ..importing.rewriting import written_like
 from ..importing.shapes import unpacked
-from .arguments import compiled
+from .arguments import RolesLike, compiled, roles_of
 
 
 class Repaired(ReadModel):
@@ -31,11 +31,12 @@ def repair(
     history: Any,
     *,
     format: str | None = None,  # noqa: A002
+    tool_roles: RolesLike | None = None,
     error_pattern: str | re.Pattern[str] | None = None,
 ) -> Repaired:
     """The history in the same format and wrapper, with the smallest change that makes it valid."""
     found = history_of(history, format)
-    record = record_from(found, error_pattern=compiled(error_pattern))
+    record = record_from(found, error_pattern=compiled(error_pattern)).under(roles_of(tool_roles))
     events = events_to_import(record, [], now_ms())
     replay, mended = Replay(record.id, events), Repair(found.format, found.items, events)
     valid = found.around(mended.items)

@@ -1,6 +1,6 @@
 """`inspect` and `import`: the commands that read files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from ...domain.errors import ErasedChat, StoreError, TutorLogError, UnreadableLo
 from ...domain.records import Record, events_to_import
 from ...projections.replay import Replay, Report
 from ..api.answers import Imported
-from ..api.arguments import compiled
+from ..api.arguments import compiled, roles_of
 from ..api.log import TutorLog
 from ..clock import now_ms
 from ..importing.documents import ReadFormatName
@@ -21,6 +21,7 @@ from ..importing.learners import read_learner_map, with_learner
 from .options import DB, Database, Json
 from .report import Totals, chat_lines
 from .terminal import brief, complain, note, outliving_the_reader, progress_bar, say, say_json
+from .tool_roles import RolesFile, read_roles
 
 _MOST_OF_A_KIND = 3
 
@@ -48,15 +49,17 @@ def inspect(
     json: Json = False,
     format_name: FormatOption = None,
     error_pattern: ErrorPattern = None,
+    roles_file: RolesFile = None,
 ) -> None:
     """Replay files, with no database, and show what was wrong and what is true."""
+    roles = roles_of(read_roles(roles_file))
 
     def replay(found: Found) -> Report:
-        record = found.record
+        record = found.record.under(roles)
         return Replay(record.id, events_to_import(record, [], now_ms())).report()
 
     read = partial(read_file, error_pattern=compiled(error_pattern), format_name=format_name)
-    if not report_on(paths, replay, json=json, read=read):
+    if not report_on(paths, replay, json=json, read=read, skip=[roles_file]):
         raise typer.Exit(1)
 
 
@@ -75,9 +78,10 @@ def import_(
     ] = None,
     format_name: FormatOption = None,
     error_pattern: ErrorPattern = None,
+    roles_file: RolesFile = None,
 ) -> None:
     """Replay files as `inspect` does, and store them. Importing again changes nothing."""
-    pattern = compiled(error_pattern)
+    pattern, roles = compiled(error_pattern), read_roles(roles_file)
     learners = read_learner_map(learner_map) if learner_map else {}
     unused = dict(learners)
 
@@ -87,7 +91,8 @@ def import_(
 
     read = partial(read_file, error_pattern=pattern, format_name=format_name, with_learner=assign)
     with TutorLog(db) as log:
-        is_clean = report_on(paths, log.import_record, json=json, read=read, skip=learner_map)
+        store = partial(log.import_record, tool_roles=roles)
+        is_clean = report_on(paths, store, json=json, read=read, skip=[learner_map, roles_file])
     if unused:
         first = next(iter(unused))
         note(f"{learner_map}: {len(unused)} of its ids matched no chat, such as {first!r:.200}")
@@ -101,11 +106,11 @@ def report_on(
     *,
     json: bool = False,
     read: Callable[[Path], Iterator[Found | Unreadable]] = read_file,
-    skip: Path | None = None,
+    skip: Sequence[Path | None] = (),
 ) -> bool:
     """Hand every chat under the paths to `take` and print the result. False if any failed."""
     totals = Totals()
-    files = [file for file in files_under(paths) if not _is_same_file(file, skip)]
+    files = [file for file in files_under(paths) if not is_among(file, skip)]
     with progress_bar("Replaying", prints_json=json) as advance:
         for done, file in enumerate(files):
             for found in [file] if isinstance(file, Unreadable) else read(file):
@@ -148,5 +153,6 @@ def _print(report: Report, source: str, totals: Totals, *, json: bool) -> None:
     say(*chat_lines(report, remark, _MOST_OF_A_KIND), "")
 
 
-def _is_same_file(file: Path | Unreadable, other: Path | None) -> bool:
-    return other is not None and isinstance(file, Path) and file.resolve() == other.resolve()
+def is_among(file: Path | Unreadable, others: Sequence[Path | None]) -> bool:
+    """An option's file may lie in the folder of chats."""
+    return isinstance(file, Path) and any(file.resolve() == o.resolve() for o in others if o)

@@ -8,8 +8,8 @@ import textwrap
 import typer
 
 from ...domain.errors import InvalidInput, Refused
-from ...projections.learner_view import Message
 from ...domain.values import JsonObject
+from ...projections.learner_view import Message
 from ...projections.shown import shown_parts
 from ...projections.summary import CallRef, ChatState
 from ..api.arguments import InputLike

@@ -5,8 +5,9 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 from uuid import uuid4
@@ -21,9 +22,10 @@ from ..api.repair import repair as repair_history
 from ..importing.files import Unreadable, files_under, is_database, saved_at
 from ..importing.layouts import Layout, Saved
 from ..importing.rewriting import Rewriter
-from .files import ErrorPattern, FormatOption, Paths
+from .files import ErrorPattern, FormatOption, Paths, is_among
 from .options import Json
 from .terminal import brief, complain, counted, note, outliving_the_reader, say, say_json
+from .tool_roles import RolesFile, read_roles
 
 _PLAIN_NAME = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,79}")
 
@@ -34,10 +36,13 @@ def repair(
     json: Json = False,
     format_name: FormatOption = None,
     error_pattern: ErrorPattern = None,
+    roles_file: RolesFile = None,
 ) -> None:
     """Write copies of files in which every history is valid again. No file is overwritten."""
-    run = _Run(format_name, compiled(error_pattern), prints_json=json)
-    for file, target in list(_targets(paths, out)):
+    pattern, roles = compiled(error_pattern), read_roles(roles_file)
+    mend = partial(repair_history, format=format_name, error_pattern=pattern, tool_roles=roles)
+    run = _Run(mend, prints_json=json)
+    for file, target in [t for t in _targets(paths, out) if not is_among(t[0], [roles_file])]:
         if isinstance(file, Unreadable):
             run.fail(file.source, file.cause)
             continue
@@ -73,10 +78,8 @@ def _targets(paths: list[Path], out: Path) -> Iterator[tuple[Path | Unreadable, 
 
 
 class _Run:
-    def __init__(
-        self, format_name: str | None, error_pattern: re.Pattern[str] | None, *, prints_json: bool
-    ) -> None:
-        self._format_name, self._error_pattern = format_name, error_pattern
+    def __init__(self, mend: Callable[[Any], Repaired], *, prints_json: bool) -> None:
+        self._mend = mend
         self._prints_json = prints_json
         self.counts: Counter[str] = Counter()
 
@@ -127,9 +130,7 @@ class _Run:
         try:
             if saved.fault:
                 raise saved.fault
-            return repair_history(
-                saved.document, format=self._format_name, error_pattern=self._error_pattern
-            )
+            return self._mend(saved.document)
         except TutorLogError as error:
             if saved.layout in (Layout.ONE_DOCUMENT, Layout.MESSAGE_A_LINE):
                 raise

@@ -15,6 +15,7 @@ from ..telemetry import configure_logs, logger
 from .files import report_on
 from .options import DB, Database
 from .terminal import safe, say
+from .tool_roles import RolesFile, read_roles
 
 _SHORTEST_SOUND_TOKEN = 16
 
@@ -30,6 +31,7 @@ def serve(
         int, typer.Option(envvar="TUTORLOG_PORT", ge=0, le=65535, help="0 takes a free one.")
     ] = 8000,
     verbose: Annotated[bool, typer.Option("--verbose", help="Log every request.")] = False,
+    roles_file: RolesFile = None,
 ) -> None:
     """Serve the HTTP API and the page. The service token is TUTORLOG_TOKEN, or one made for you."""
     # Imported late, so that no other command waits for the web libraries.
@@ -38,7 +40,8 @@ def serve(
     from ..http.tokens import token_kept_in
 
     configure_logs(verbose=verbose)
-    with listen(host, port) as listener, TutorLog(db) as log:
+    roles = read_roles(roles_file)
+    with listen(host, port) as listener, TutorLog(db, tool_roles=roles) as log:
         given = os.environ.get("TUTORLOG_TOKEN", "").strip()
         token_file = Path("tutorlog.token" if is_postgres(db) else f"{db}.token").expanduser()
         token = given or token_kept_in(token_file)
@@ -46,7 +49,7 @@ def serve(
             logger().warning("service_token_is_short", advised_length=_SHORTEST_SOUND_TOKEN)
         app = create_app(log, token)
         if paths:
-            report_on(paths, log.import_record)
+            report_on(paths, log.import_record, skip=[roles_file])
 
         def announce() -> None:
             address = _address(host, listener.getsockname()[1])

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ...domain.declarations import ToolRoles
+from ...domain.declarations import TOOL_ROLES, ToolRoles
 from ...domain.errors import InvalidInput
-from ..api.arguments import TOOL_ROLES
 from ..importing.json_files import read_document_in
 from ..plain_json import checked
 from ..tutor.text_files import read_text

@@ -56,6 +56,9 @@ async def start_chat(request: Request, new: NewChat, key: Key) -> ChatState:
     # A chosen id would tell a learner which ids exist, and could block a later import.
     if new.id is not None and not holder.is_service:
         raise HTTPException(403, "id: only the service token can choose a chat's id")
+    # Roles say which arguments a learner sees, so a learner could uncover solutions with them.
+    if new.tool_roles is not None and not holder.is_service:
+        raise HTTPException(403, "tool_roles: only the service token can name a chat's tool roles")
     try:
         return await log_of(request).start_chat(
             id=new.id,
@@ -63,6 +66,7 @@ async def start_chat(request: Request, new: NewChat, key: Key) -> ChatState:
             title=new.title,
             learner=own_learner(holder, new.learner),
             picks=new.picks,
+            tool_roles=new.tool_roles,
             idempotency_key=key,
         )
     except ErasedChat as error:

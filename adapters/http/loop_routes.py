@@ -65,7 +65,9 @@ async def take_lease(
     hold: Annotated[bool, Query(description="Keep the lease after the turn's last step.")] = False,
 ) -> TurnLease:
     """Record an input and hold the chat until the turn ends or the lease expires."""
-    lease = await log_of(request).take_lease(chat_id, given, seconds=seconds, hold=hold, idempotency_key=key)
+    lease = await log_of(request).take_lease(
+        chat_id, given, seconds=seconds, hold=hold, idempotency_key=key
+    )
     if lease.repeated:
         response.headers["Idempotent-Replayed"] = "true"
     return lease

@@ -8,7 +8,9 @@ from typing import Annotated, Any, get_args
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, TypeAdapter
+from pydantic.json_schema import SkipJsonSchema
 
+from ...domain.declarations import ToolRoles
 from ...domain.errors import ErasedChat, Refused
 from ...domain.inputs import ChatChanges
 from ...domain.strict import Name, Strict
@@ -30,6 +32,7 @@ from .learner_routes import Cursor, Limit
 router = APIRouter(prefix="/v1", route_class=ServiceRoute, tags=["Management: service token"])
 
 _LONGEST_TOKEN_SECONDS = 90 * 24 * 3600
+_TOOL_ROLES: JsonObject = {"$ref": "#/components/schemas/ToolRoles"}
 _IMPORT_BODY: JsonObject = {
     "type": "object",
     "description": "The record can also be the whole body, with `learner` as one of its keys.",
@@ -37,6 +40,7 @@ _IMPORT_BODY: JsonObject = {
         "record": {"description": "A chat record, a provider's history, or a pi session's lines."},
         "learner": {"type": "string"},
         "format": {"enum": get_args(ReadFormatName)},
+        "tool_roles": _TOOL_ROLES,
     },
 }
 
@@ -44,6 +48,7 @@ _IMPORT_BODY: JsonObject = {
 class ImportOptions(Strict):
     learner: Name | None = None
     format: ReadFormatName | None = None
+    tool_roles: ToolRoles | None = None
 
 
 _IMPORT_OPTIONS = TypeAdapter(ImportOptions)
@@ -52,9 +57,12 @@ _IMPORT_OPTIONS = TypeAdapter(ImportOptions)
 class RepairRequest(Strict):
     history: Any = Field(description="A list of messages, or the object that holds them.")
     format: ReadFormatName | None = None
+    tool_roles: SkipJsonSchema[ToolRoles | None] = None
 
 
 _REPAIR_REQUEST = TypeAdapter(RepairRequest)
+_REPAIR_BODY = RepairRequest.model_json_schema()
+_REPAIR_BODY["properties"]["tool_roles"] = _TOOL_ROLES
 
 
 def _taking(schema: JsonObject) -> JsonObject:
@@ -89,16 +97,12 @@ async def import_record(request: Request, key: Key) -> Imported:
         record = fields.pop("record")
         options = checked(_IMPORT_OPTIONS, fields, "body")
     try:
-        return await log_of(request).import_record(
-            record, learner=options.learner, format=options.format, idempotency_key=key
-        )
+        return await log_of(request).import_record(record, **vars(options), idempotency_key=key)
     except ErasedChat as error:
         raise Refused(f"skipped, because {error}") from None
 
 
-@router.post(
-    "/repairs", response_model=Repaired, openapi_extra=_taking(RepairRequest.model_json_schema())
-)
+@router.post("/repairs", response_model=Repaired, openapi_extra=_taking(_REPAIR_BODY))
 async def repair_history(request: Request) -> Response:
     """The history with the smallest change that makes it valid. Nothing is stored."""
     answer = await asyncio.to_thread(_repaired, await request.body())
@@ -110,7 +114,8 @@ def _repaired(content: bytes) -> str:
     # `repair` checks the history itself, a message at a time.
     history = fields.get("history")
     rest = fields if history is None else {**fields, "history": None}
-    return repair(history, format=checked(_REPAIR_REQUEST, rest, "body").format).model_dump_json()
+    given = checked(_REPAIR_REQUEST, rest, "body")
+    return repair(history, format=given.format, tool_roles=given.tool_roles).model_dump_json()
 
 
 @router.patch("/chats/{chat_id}")

@@ -6,20 +6,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import to_json
 
-from ...domain.chat import PRACTICE, TEACH
+from ...domain.chat import TEACH
+from ...domain.declarations import TOOL_ROLES
 from ...domain.errors import Contradiction, InvalidInput, TooLarge
 from ...domain.limits import MAX_NAME_LENGTH, MAX_TITLE_LENGTH
 from ...domain.messages import SYSTEM, Message
+from ...domain.record_roles import implied_kind
 from ...domain.records import RECORD_VERSION, Record
-from ...domain.roles import PROBLEM
-from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, text_of, without
+from ...domain.roles import NO_QUESTIONS
+from ...domain.values import JsonObject, as_text, iso_of, text_of, without
 from ..formats import pi
 from ..formats.base import Format
 from ..formats.histories import millis_of, read_history
 from ..formats.recognition import History, history_in
 from ..formats.record import RECORD
 from ..formats.registry import READ
-from ..plain_json import mended
+from ..plain_json import checked, mended
 from .shapes import unpacked
 
 # For the command line's and the HTTP API's own checks and help.
@@ -29,7 +31,7 @@ else:
     ReadFormatName = Literal[*READ, pi.NAME]
 
 _DERIVED_TITLE_LENGTH = 80
-_RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt")
+_RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt", "toolRoles")
 
 
 def read_document(
@@ -71,7 +73,9 @@ def record_from(
     learner = learner_of(own_learner, learner)
     own_id = checked_name(fields.get("id"), "id")
     chat_id = own_id or fallback_id or _id_from_content(messages, learner)
-    if is_history or history.key is None:
+    is_chat_record = not is_history and history.key is not None
+    has_own_kind, declared = is_chat_record or "kind" in fields, fields.get("toolRoles")
+    if not is_chat_record:
         fields = {**_implied_fields(messages), **fields, "id": chat_id}
     _check_version(fields.get("version"))
     coverage: Any = fields.get("coverage", -1)
@@ -85,6 +89,9 @@ def record_from(
         messages=messages,
         converted=is_history,
         has_own_id=own_id is not None,
+        roles=None if declared is None else checked(TOOL_ROLES, declared, "toolRoles").as_roles(),
+        is_chat_record=is_chat_record,
+        has_own_kind=has_own_kind,
     )
 
 
@@ -110,12 +117,7 @@ def _implied_fields(messages: list[JsonObject]) -> JsonObject:
     """The title and kind, for formats that have no place for them."""
     said = (text_of(m.get("content")).split() for m in messages if m["role"] == "user")
     title = " ".join(next(filter(None, said), list[str]()))[:_DERIVED_TITLE_LENGTH].rstrip()
-    poses = any(
-        block.get("type") == "toolCall" and block.get("name") == PROBLEM
-        for message in messages
-        for block in map(as_object, as_list(message.get("content")))
-    )
-    return {"title": title, "kind": PRACTICE if poses else "agent"}
+    return {"title": title, "kind": implied_kind(messages, NO_QUESTIONS)}
 
 
 def learner_of(own: str | None, given: str | None) -> str | None:

@@ -15,6 +15,7 @@ from ...domain.events import (
     ToolCalled,
 )
 from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
+from ...domain.roles import Roles
 from ...domain.values import as_text, spelled_out
 from ...projections.learner_view import Message, visible_messages
 from ...projections.log_entries import LogEntry, entry_fields
@@ -38,6 +39,9 @@ class History:
         # The first event is enough to tell a chat from an erased one or from none.
         require_present(replayed(chat_id, events[:1]).chat)
         return events
+
+    def roles(self, chat_id: str) -> Roles:
+        return require_present(self._app.chats.load(chat_id)).roles
 
     def replay(self, chat_id: str, at: int | None = None) -> Replay:
         if at is not None:

@@ -8,9 +8,9 @@ from urllib.parse import quote
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from ...projections.shown import shown_parts
 from ..api.lanes import Lanes
 from ..http.context import USER
-from ...projections.shown import shown_parts
 from .prose import Prose
 
 HEADERS = {

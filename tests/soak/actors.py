@@ -17,7 +17,16 @@ from tutorlog import TutorLog, Unavailable
 from tutorlog.adapters.cli.main import main
 from tutorlog.adapters.store.connect import connect
 
-from .commands import CHATS, HOSTED, MIXED, ON_OPEN_CALLS, RACING, outcome_of, outcome_over_http, record_of
+from .commands import (
+    CHATS,
+    HOSTED,
+    MIXED,
+    ON_OPEN_CALLS,
+    RACING,
+    outcome_of,
+    outcome_over_http,
+    record_of,
+)
 from .journal import ACKNOWLEDGED, UNKNOWN, entries, note
 
 # The healer damages this chat, so that it has something to repair when it is killed.

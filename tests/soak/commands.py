@@ -13,7 +13,9 @@ from .journal import ACKNOWLEDGED, REFUSED, UNKNOWN
 CHATS = ("a", "b", "c")
 # Its problems come from a host's tools, whose results are commands of their own.
 HOSTED = CHATS[1]
-ROLES = {"problems": [{"name": "quiz", "opens": "show", "closes": "grade", "statement": "statement"}]}
+ROLES = {
+    "problems": [{"name": "quiz", "opens": "show", "closes": "grade", "statement": "statement"}]
+}
 _HOSTS_TOOLS = {"problem": "show", "conclude": "grade"}
 ON_OPEN_CALLS = ("result", "approval")
 LEASE_SECONDS = 0.02
