@@ -26,7 +26,7 @@ def recipe(heading):
     """What the guide's code under that heading defines."""
     guide = (ROOT / "docs/guides/histories.md").read_text(encoding="utf-8")
     names = {}
-    exec(re.search(rf"### {heading}\n.*?```py\n(.*?)```", guide, re.DOTALL)[1], names)
+    exec(re.search(rf"### Unstick {heading}\n.*?```py\n(.*?)```", guide, re.DOTALL)[1], names)
     return names
 
 
