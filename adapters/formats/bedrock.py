@@ -7,7 +7,7 @@ from typing import Any
 
 from ...domain import wording
 from ...domain.errors import InvalidInput
-from ...domain.messages import ASSISTANT, TOOL, USER, Message
+from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
 from ...domain.parts import (
     PDF,
     Media,
@@ -143,10 +143,12 @@ class Bedrock(ProviderFormat):
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         if role_of(item) == ASSISTANT:
             return [_read_assistant(item)]
+        if (role := item["role"]) not in (USER, SYSTEM):
+            raise InvalidInput(f"its `role`, {role[:40]!r}, is neither 'user' nor 'assistant'")
         parts = _read_content(item.get("content"))
         if ToolCall in map(type, parts):
             raise InvalidInput("it has a `toolUse`, but its role is not 'assistant'")
-        return [Message(item["role"], parts, without(item, "content"))]
+        return [Message(role, parts, without(item, "content"))]
 
     def read_system(self, system: Any) -> list[Part]:
         return _read_content(system)

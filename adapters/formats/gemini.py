@@ -101,10 +101,12 @@ class Gemini(ProviderFormat):
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         if item.get("content") or item.get("text"):
             raise InvalidInput("it has text outside its `parts`")
-        role, parts = item.get("role"), _read_parts(item.get("parts"))
+        role, parts = as_text(item.get("role")).strip().lower(), _read_parts(item.get("parts"))
         own = without(item, "parts")
         if role in (MODEL, ASSISTANT):
             return [_as_reply(parts, own)]
+        if role not in ("", USER, SYSTEM, "function", "tool"):
+            raise InvalidInput(f"its `role`, {role[:40]!r}, is neither 'user' nor 'model'")
         if ToolCall in map(type, parts):
             raise InvalidInput("it has a `functionCall`, but its role is not 'model'")
         return [Message(SYSTEM if role == SYSTEM else USER, parts, own)]
