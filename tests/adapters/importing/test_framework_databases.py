@@ -147,3 +147,18 @@ def test_any_other_sqlite_file_is_refused_with_what_it_seems_to_be(tmp_path):
     torn.write_bytes(torn.read_bytes()[:200])
     with pytest.raises(InvalidInput, match="SQLite file that cannot be read"):
         list(histories_in(torn))
+
+
+def test_each_branch_of_an_advanced_session_is_a_chat(tmp_path):
+    from agents.extensions.memory import AdvancedSQLiteSession
+
+    async def write():
+        session = AdvancedSQLiteSession(session_id="s", db_path=tmp_path / "db", create_tables=True)
+        for words in ("One.", "Two."):
+            await session.add_items([{"role": "user", "content": words}])
+        await session.create_branch_from_turn(2, "other")
+        await session.add_items([{"role": "user", "content": "Instead."}])
+        session.close()
+
+    asyncio.run(write())
+    assert said_in(tmp_path / "db") == {"s": ["One.", "Two."], "s:other": ["One.", "Instead."]}
