@@ -32,6 +32,7 @@ from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
 from . import openai_repair
 from .base import ErrorTest, Note, ProviderFormat, arguments_from, listed, role_of, usage_of
+from .gemini import signature_of
 from .openai_repair import result_id_key
 
 API = "openai-completions"
@@ -77,7 +78,7 @@ class OpenAIWriter(Writer):
             # Its own fields stay behind, but its calls need the stand-ins like any other.
             parts = [part for part in reply.parts if type(part) is not Thinking]
             if self.needs_signature and as_text(api).startswith("google"):
-                parts = [_signed(p, p.block.get("thoughtSignature")) for p in parts]
+                parts = [_signed(p, signature_of(p)) for p in parts]
             own, api = {"api": API}, None
             reply = replace(reply, parts=parts, own=own)
         if reply.after_cut and "reasoning_details" in own:
