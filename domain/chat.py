@@ -16,6 +16,7 @@ from .declarations import roles_in
 from .lease import FREE, Lease
 from .messages import PAUSED, events_of, retracted_count
 from .parts import AWAITS_APPROVAL, call_of
+from .recovery import NOTHING_REFUSED, Recovery
 from .roles import NO_QUESTIONS, OWN_PROBLEM, RECORD_ROLES, Roles
 from .slot import Problem, Slot
 from .values import JsonObject, as_list, as_millis, as_object, as_text
@@ -77,6 +78,12 @@ class Chat(Struct, omit_defaults=True):
     fixed_index: int = -1
     fixed_by: str = ""
     last_retraction: int = 0
+    # The places of the newest reply that did not fail, of the newest compaction, and of the pose
+    # that was active then.
+    answered_at: int = 0
+    compacted_at: int = 0
+    compacted_pose: int = 0
+    recovery: Recovery = NOTHING_REFUSED
 
     # The rest belongs to the command under way, and is no part of a snapshot.
     now: int = 0
@@ -190,6 +197,7 @@ def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
     chat.slot.displaced.clear()
     if stop_reason != "error":
         chat.needs_continuation = stop_reason == PAUSED
+        chat.answered_at = event.originator_version
     return NO_EFFECT
 
 
@@ -289,7 +297,15 @@ def _retracted(chat: Chat, event: e.Event, at: int | None) -> Effect:
 
 
 def _compacted(chat: Chat, event: e.Event, at: int | None) -> Effect:
+    chat.compacted_at = event.originator_version
+    chat.compacted_pose = chat.slot.active.position if chat.slot.active else 0
     _fix(chat, "a compaction")
+    return NO_EFFECT
+
+
+def _recovered(chat: Chat, event: e.Event, at: int | None) -> Effect:
+    details = as_object(event.data.get("details"))
+    chat.recovery = chat.recovery.after(details, event.originator_version, chat.answered_at)
     return NO_EFFECT
 
 
@@ -327,5 +343,6 @@ _RULES: dict[type[e.Event], Callable[[Chat, e.Event, int | None], Effect]] = {
     e.CompactionMarked: _compacted,
     e.ApprovalMarked: _approval_awaited,
     e.RetractionMarked: _retracted,
+    e.RecoveryMarked: _recovered,
     e.MessageNoted: _unchanged,
 }

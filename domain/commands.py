@@ -22,7 +22,7 @@ from .inputs import (
     ThinkingInput,
 )
 from .lease import FREE
-from .messages import APPROVAL, COMPACTION, NEXT, PICKS, WORKING, Message, marker
+from .messages import APPROVAL, COMPACTION, NEXT, PICKS, RECOVERY, WORKING, Message, marker
 from .parts import ToolResult, parts_of, text
 from .roles import NO_QUESTIONS, RECORD_ROLES
 from .values import JsonObject
@@ -188,6 +188,11 @@ def compact(chat: Chat, summary: str, first_kept_message_id: str, turn_id: str |
     _require_words(summary, "summary")
     details = {"firstKeptMessageId": first_kept_message_id}
     chat.add_message(marker(COMPACTION, summary, details, display=False))
+
+
+def note_recovery(chat: Chat, remedy: JsonObject, turn_id: str | None) -> None:
+    chat.admit(turn_id)
+    chat.add_message(marker(RECOVERY, "", remedy, display=False))
 
 
 def _require_words(words: str, name: str) -> None:

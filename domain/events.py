@@ -92,6 +92,10 @@ class RetractionMarked(MessageEvent, frozen=True):
     """The messages just before it are taken back."""
 
 
+class RecoveryMarked(MessageEvent, frozen=True):
+    """A provider refused the transcript, so later ones do without the cause."""
+
+
 class MessageNoted(MessageEvent, frozen=True):
     """Any other message: a system prompt, another marker, an unknown role."""
 
@@ -115,6 +119,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
         CompactionMarked,
         ApprovalMarked,
         RetractionMarked,
+        RecoveryMarked,
         MessageNoted,
     )
 }

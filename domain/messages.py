@@ -17,6 +17,7 @@ from .events import (
     ModelReplied,
     NextMarked,
     PicksMarked,
+    RecoveryMarked,
     RetractionMarked,
     ThinkingMarked,
     ToolAcked,
@@ -42,6 +43,7 @@ PICKS = "graph-context"
 COMPACTION = "compaction"
 APPROVAL = "approval-awaited"
 RETRACTION = "retraction"
+RECOVERY = "recovery"
 
 _MARKERS: dict[str, type[MessageEvent]] = {
     WORKING: ThinkingMarked,
@@ -51,6 +53,7 @@ _MARKERS: dict[str, type[MessageEvent]] = {
     COMPACTION: CompactionMarked,
     APPROVAL: ApprovalMarked,
     RETRACTION: RetractionMarked,
+    RECOVERY: RecoveryMarked,
 }
 
 

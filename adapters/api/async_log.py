@@ -83,6 +83,7 @@ class AsyncTurn(_Wrapper[Turn]):
     await_approval = _queued(Turn.await_approval)
     retract_step = _queued(Turn.retract_step)
     compact = _queued(Turn.compact)
+    recover = _queued(Turn.recover)
 
 
 class AsyncTutorLog(_Wrapper[TutorLog]):
@@ -168,6 +169,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     await_approval = _queued(TutorLog.await_approval)
     retract_step = _queued(TutorLog.retract_step)
     compact = _queued(TutorLog.compact)
+    recover = _queued(TutorLog.recover)
     take_lease = _queued(TutorLog.take_lease)
     renew_lease = _queued(TutorLog.renew_lease)
     release_lease = _queued(TutorLog.release_lease)

@@ -24,9 +24,11 @@ from ...projections.model import Page
 from ...projections.replay import Report
 from ...projections.summary import ChatState, state_of
 from ...projections.transcript.neutral import Transcript
+from ...projections.transcript.remedies import remedy
 from ..clock import now_ms
 from ..formats.habits import Habits
 from ..formats.record import RECORD
+from ..formats.refusals import refusal_in
 from ..formats.registry import FormatName, ProviderName, ReplyFormatName
 from ..formats.replies import read_reply
 from ..importing.documents import read_document
@@ -61,7 +63,7 @@ from .arguments import (
 )
 from .chats import Chats
 from .leases import DEFAULT_LEASE_SECONDS, Leases
-from .transcripts import Transcripts, tools
+from .transcripts import Transcripts, limits_of, tools
 from .turn import Turn
 
 T = TypeVar("T", bound=BaseModel)
@@ -100,8 +102,8 @@ class TutorLog:
         self._imports = Imports(self._app.database, self._app.chats.whole_log)
         self._chats = Chats(self._writer, self._app.chats, self._imports)
         self._leases = Leases(self._writer, self._app.chat_events)
-        self._reads = Reads(self._app, self._writer)
-        self._history = History(self._app, self._reads)
+        self.reads = Reads(self._app, self._writer)
+        self._history = History(self._app, self.reads)
         self.transcripts = Transcripts(self._app)
         self.habits = Habits(self.transcripts.recent_replies)
 
@@ -265,6 +267,31 @@ class TutorLog:
 
         return self._run(chat, decide, idempotency_key, "compact", summary, first_kept, turn_id)
 
+    def recover(
+        self,
+        chat: str,
+        error: BaseException | str,
+        *,
+        status: int | None = None,
+        max_messages: int | None = None,
+        max_tokens: int | None = None,
+        turn_id: str | None = None,
+    ) -> bool:
+        """If the history caused a provider's error, do without that cause and answer true.
+
+        `error` is the client's exception, or the provider's words with their HTTP `status`. The
+        limits are those of the transcript that was sent.
+        """
+        chat, limits = text(chat, "chat"), limits_of(max_messages, max_tokens)
+        refusal = refusal_in(error, status)
+        fact = refusal and self.transcripts.read(
+            chat, limits, lambda view: remedy(view, limits, refusal.cause, refusal.window)
+        )
+        if fact:
+            turn_id = optional_text(turn_id, "turn_id")
+            self._run(chat, partial(commands.note_recovery, remedy=fact, turn_id=turn_id), None)
+        return bool(fact)
+
     def take_lease(
         self,
         chat: str,
@@ -395,7 +422,7 @@ class TutorLog:
     def state(self, chat: str, *, at: int | None = None) -> ChatState:
         """The state now, from one row; or after the event `at`, by replay."""
         if at is None:
-            return self._reads.state(text(chat, "chat"))
+            return self.reads.state(text(chat, "chat"))
         return state_of(self._history.replay(text(chat, "chat"), at).chat)
 
     def states(self, chats: Sequence[str]) -> list[ChatState | TutorLogError]:
@@ -403,11 +430,11 @@ class TutorLog:
         chat_ids = [text(chat, "chat") for chat in chats]
         if isinstance(chats, str) or len(chat_ids) > MAX_PAGE_SIZE:
             raise InvalidInput(f"invalid chats: must be a list of up to {MAX_PAGE_SIZE} ids")
-        stored = self._reads.stored_states(chat_ids) if chat_ids else {}
+        stored = self.reads.stored_states(chat_ids) if chat_ids else {}
 
         def alone(chat_id: str) -> ChatState | TutorLogError:
             try:
-                return self._reads.state(chat_id)
+                return self.reads.state(chat_id)
             except Unavailable:
                 raise
             except TutorLogError as error:
@@ -421,7 +448,7 @@ class TutorLog:
         return ToolRoles.model_validate(declaration_of(roles))
 
     def active_problem(self, chat: str) -> ActiveProblem | None:
-        return self._reads.state(text(chat, "chat")).active_problem
+        return self.reads.state(text(chat, "chat")).active_problem
 
     def summaries(
         self,
@@ -435,7 +462,7 @@ class TutorLog:
         cursor: str | None = None,
     ) -> Page[ChatState]:
         """Newest activity first. `has_findings` is as of a chat's last import or heal."""
-        return self._reads.summaries(
+        return self.reads.summaries(
             kind=optional_text(kind, "kind"),
             learner=optional_text(learner, "learner"),
             flags={
@@ -471,7 +498,7 @@ class TutorLog:
         if chat is not None:
             # An unknown chat is an error, not an empty list.
             self.state(chat)
-        return self._reads.attempts(
+        return self.reads.attempts(
             chat_id=optional_text(chat, "chat"),
             learner=optional_text(learner, "learner"),
             skill=optional_text(skill, "skill"),
@@ -485,13 +512,18 @@ class TutorLog:
         format: FormatName,  # noqa: A002
         *,
         max_messages: int | None = None,
+        max_tokens: int | None = None,
     ) -> JsonObject:
-        """A request's `messages`, and `system` for Anthropic. It holds hidden solutions."""
-        return self.transcripts.rendered(text(chat, "chat"), format, max_messages)
+        """The history as that format's requests hold it. It holds hidden solutions."""
+        limits = limits_of(max_messages, max_tokens)
+        return self.transcripts.rendered(text(chat, "chat"), format, limits)
 
-    def neutral_transcript(self, chat: str, *, max_messages: int | None = None) -> Transcript:
+    def neutral_transcript(
+        self, chat: str, *, max_messages: int | None = None, max_tokens: int | None = None
+    ) -> Transcript:
         """The repaired transcript in no provider's format, for a renderer of your own."""
-        return self.transcripts.neutral(text(chat, "chat"), max_messages)
+        limits = limits_of(max_messages, max_tokens)
+        return self.transcripts.read(text(chat, "chat"), limits, lambda view: view.neutral(limits))
 
     @staticmethod
     def tools(format: ProviderName) -> list[JsonObject]:  # noqa: A002

@@ -29,6 +29,8 @@ class Turn:
         # A later turn may be running, so the state alone cannot tell.
         self._is_over = is_over
         self._seconds = seconds
+        # Those of the newest transcript.
+        self._limits: dict[str, int | None] = {}
         self._was_last_step = False
         self.id = lease.turn_id
         self.chat = lease.state.id
@@ -68,11 +70,23 @@ class Turn:
         format: FormatName,  # noqa: A002
         *,
         max_messages: int | None = None,
+        max_tokens: int | None = None,
     ) -> JsonObject:
-        return self._log.transcript(self.chat, format, max_messages=max_messages)
+        self._limits = {"max_messages": max_messages, "max_tokens": max_tokens}
+        return self._log.transcript(self.chat, format, **self._limits)
 
-    def neutral_transcript(self, *, max_messages: int | None = None) -> Transcript:
-        return self._log.neutral_transcript(self.chat, max_messages=max_messages)
+    def neutral_transcript(
+        self, *, max_messages: int | None = None, max_tokens: int | None = None
+    ) -> Transcript:
+        self._limits = {"max_messages": max_messages, "max_tokens": max_tokens}
+        return self._log.neutral_transcript(self.chat, **self._limits)
+
+    def recover(self, error: BaseException | str, **limits: int | None) -> bool:
+        """If the history caused a provider's error, do without that cause: true means ask again."""
+        if self._log.recover(self.chat, error, turn_id=self.id, **self._limits | limits):
+            self.state = self._log.state(self.chat)
+            return True
+        return False
 
     def record_step(
         self,

@@ -114,7 +114,12 @@ def transcript(
     max_messages: Annotated[
         int | None, typer.Option(ge=1, help="Only the newest so many, and the active problem.")
     ] = None,
+    max_tokens: Annotated[int | None, typer.Option(ge=1, help="Fit this budget.")] = None,
 ) -> None:
     """Print the messages to send to a model, repaired so that its provider accepts them."""
     with TutorLog(db, create=False) as log:
-        say_json_pieces(json_pieces(log.transcript(chat, format_, max_messages=max_messages)))
+        say_json_pieces(
+            json_pieces(
+                log.transcript(chat, format_, max_messages=max_messages, max_tokens=max_tokens)
+            )
+        )

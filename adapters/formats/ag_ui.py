@@ -24,8 +24,8 @@ from ...domain.parts import (
 )
 from ...domain.values import JsonObject, as_object, as_text, spelled_out, without
 from ...projections.transcript.repair import as_arguments
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of
 
 # The agent behind the protocol, which alone can read its `encryptedValue`.

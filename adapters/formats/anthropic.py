@@ -25,8 +25,8 @@ from ...domain.parts import (
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, without
 from ...projections.transcript.fold import opened
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from . import anthropic_repair
 from .base import ErrorTest, Note, ProviderFormat, error_flag, listed, role_of, usage_of
 

@@ -9,7 +9,7 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import Message
 from ...domain.parts import Part, ToolCall, parts_of
 from ...domain.values import JsonObject, as_list, as_object
-from ...projections.transcript.view import NewWriter
+from ...projections.transcript.writing import NewWriter
 from ..plain_json import plain
 
 # Whether a result that has no error flag is errored, by its text.

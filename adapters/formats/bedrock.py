@@ -26,8 +26,8 @@ from ...domain.parts import (
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 from ...projections.transcript.fold import opened
 from ...projections.transcript.repair import as_arguments
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from .base import ErrorTest, Note, ProviderFormat, arguments_from, role_of, usage_of
 from .binary import standard_base64
 from .turns import mended_turns

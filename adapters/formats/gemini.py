@@ -27,8 +27,8 @@ from ...domain.parts import (
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 from ...projections.transcript.fold import opened
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from .base import ErrorTest, Note, ProviderFormat, usage_of
 from .binary import standard_base64
 from .turns import mended_turns

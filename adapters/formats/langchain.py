@@ -30,8 +30,8 @@ from ...domain.parts import (
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 from ...projections.transcript.fold import opened
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from . import anthropic, openai
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, usage_of
 from .finish_reasons import stop_reason_for

@@ -28,8 +28,8 @@ from ...domain.parts import (
     words_in,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, text_of, without
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from . import openai_repair
 from .base import ErrorTest, Note, ProviderFormat, arguments_from, listed, role_of, usage_of
 from .gemini import signature_of

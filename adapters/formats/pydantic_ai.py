@@ -26,9 +26,10 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
+from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
-from ...projections.transcript.view import NewWriter, Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import NewWriter, Writer
 from . import anthropic, gemini, mistral, openai, responses
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, usage_of
 from .finish_reasons import stop_reason_for
@@ -90,6 +91,10 @@ class PydanticAIWriter(Writer):
         twin._provider, twin._mistral = copy(self._provider), copy(self._mistral)
         twin._is_mistral = self._is_mistral
         return twin
+
+    @property
+    def media(self) -> MediaLimits:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self._provider.media if self._provider else Writer.media
 
     def settled(self, messages: list[Message]) -> int:
         return self._provider.settled(messages) if self._provider else len(messages)

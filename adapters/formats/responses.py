@@ -27,8 +27,8 @@ from ...domain.parts import (
     words_in,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from .base import (
     ErrorTest,
     Note,

@@ -26,8 +26,8 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, text_of, without
-from ...projections.transcript.view import Writer
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import Writer
 from . import anthropic
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of
 

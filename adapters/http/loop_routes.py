@@ -9,6 +9,7 @@ from ...domain.errors import InvalidInput
 from ...domain.inputs import Input, LeaseSeconds
 from ...domain.strict import Strict
 from ...domain.values import JsonObject
+from ...projections.model import ReadModel
 from ...projections.summary import ChatState
 from ..api.answers import Step, TurnLease
 from ..api.leases import DEFAULT_LEASE_SECONDS
@@ -20,6 +21,7 @@ router = APIRouter(prefix="/v1", route_class=ServiceRoute, tags=["Model loop: se
 
 AnyFormat = Annotated[FormatName, Query(alias="format")]
 Provider = Annotated[ProviderName, Query(alias="format")]
+Size = Annotated[int | None, Query(ge=1)]
 
 
 class InTurn(Strict):
@@ -47,6 +49,19 @@ class NewResult(InTurn):
 class Approval(InTurn):
     call_id: str
     position: int | None = None
+
+
+class ProviderError(InTurn):
+    """The provider's answer, and the limits of the transcript that it was sent."""
+
+    status: int
+    error: str
+    max_messages: int | None = None
+    max_tokens: int | None = None
+
+
+class Recovered(ReadModel):
+    ask_again: bool
 
 
 class Compaction(InTurn):
@@ -94,10 +109,13 @@ async def transcript(
     request: Request,
     chat_id: str,
     wanted: AnyFormat,
-    max_messages: Annotated[int | None, Query(ge=1)] = None,
+    max_messages: Size = None,
+    max_tokens: Size = None,
 ) -> Response:
     """The history in a form that the provider accepts."""
-    rendered = await log_of(request).transcript(chat_id, wanted, max_messages=max_messages)
+    rendered = await log_of(request).transcript(
+        chat_id, wanted, max_messages=max_messages, max_tokens=max_tokens
+    )
     return Response(json.encode(rendered), media_type="application/json")
 
 
@@ -140,3 +158,9 @@ async def retract_step(
 async def compact(request: Request, chat_id: str, compaction: Compaction, key: Key) -> ChatState:
     """In transcripts, put a summary in place of all before a message."""
     return await log_of(request).compact(chat_id, **vars(compaction), idempotency_key=key)
+
+
+@router.post("/chats/{chat_id}/recovery")
+async def recover(request: Request, chat_id: str, refused: ProviderError) -> Recovered:
+    """If the history caused a provider's error, make later transcripts do without that cause."""
+    return Recovered(ask_again=await log_of(request).recover(chat_id, **vars(refused)))

@@ -20,6 +20,7 @@ class TutorSettings(BaseSettings):
     model_settings: Annotated[Json[dict[str, Any]] | None, NoDecode] = None
     prompt: Path | None = None
     max_messages: int | None = Field(default=None, ge=1)
+    max_tokens: int | None = Field(default=None, ge=1)
     thinks_first: bool | None = None
     deck: Path | None = None
     # A conclusion and the word after it are two steps.

@@ -38,6 +38,7 @@ def tutor_from_settings(
         prompt=prompt,
         settings=model_settings,
         max_messages=settings.max_messages,
+        max_tokens=settings.max_tokens,
         thinks_first=settings.thinks_first,
         limits=limits,
     )

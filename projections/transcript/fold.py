@@ -6,7 +6,7 @@ A writer can rely on this:
 - No user or assistant message is empty, no text is blank and no reply ends on thinking.
 - A call has a unique id and a name that providers take, and its arguments are an object.
 - An errored result has content; a clean one may have none.
-- An inline image is of a type that providers take.
+- An inline image decodes, and is within the writer's limits.
 - Roles need not alternate, and the first message need not be the user's.
 """
 
@@ -16,7 +16,17 @@ from ...domain import events as e
 from ...domain import wording
 from ...domain.chat import Chat
 from ...domain.messages import ASSISTANT, TOOL, USER, Message, retracted_count
-from ...domain.parts import Part, Thinking, ToolCall, ToolResult, call_of, parts_of, text
+from ...domain.parts import (
+    Media,
+    Part,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    call_of,
+    parts_of,
+    text,
+    words_in,
+)
 from ...domain.values import as_object, as_text
 from .cuts import RECALLED, Compaction
 from .repair import noted_in, said_in, usable, usable_call
@@ -34,6 +44,10 @@ class TranscriptFold:
         self.compaction: Compaction | None = None
         # How often settled messages have been taken back.
         self.retractions = 0
+        self.has_media = False
+        self.picks = ""
+        # If it was given only an excerpt of the log: the position from which nothing is missing.
+        self.whole_from = 0
         self._reply: e.Event | None = None
         # By the call's position: its index in the reply and the call; its result.
         self._calls: dict[int, tuple[int, ToolCall]] = {}
@@ -64,7 +78,9 @@ class TranscriptFold:
                 if self._calls:
                     self._calls, self._results = {}, {}
             elif kind in _INPUTS:
-                self._after_reply.append(Message(USER, _input(event), event.data, position))
+                self._after_reply.append(
+                    Message(USER, self._seen(_input(event)), event.data, position)
+                )
             elif effect.call:
                 self._results[effect.call.position] = event
             elif kind is e.CompactionMarked:
@@ -92,6 +108,7 @@ class TranscriptFold:
                 continue
             parts.insert(index - left_out, call)
             results.append(result := _result(call, event))
+            self._seen(result.parts)
             newest = max(newest, result.position)
         parts = usable(
             [p for p in parts if type(p) is ToolCall] if stop_reason == "error" else parts
@@ -100,10 +117,16 @@ class TranscriptFold:
             parts.pop()
         if not parts:
             return self._after_reply
-        message = Message(ASSISTANT, parts, reply.data, reply.originator_version)
+        message = Message(ASSISTANT, self._seen(parts), reply.data, reply.originator_version)
         if results:
             return [message, Message(TOOL, results, {}, newest), *self._after_reply]
         return [message, *self._after_reply]
+
+    def _seen(self, parts: list[Part]) -> list[Part]:
+        for part in parts:
+            if type(part) is Media:
+                self.has_media = True
+        return parts
 
     def _called(self, event: e.Event) -> None:
         if self._reply:
@@ -117,8 +140,10 @@ class TranscriptFold:
         is_kept_back = message.get("customType") == "plan-block" or message.get(
             "excludeFromContext"
         )
-        if is_kept_back or not (parts := noted_in(message)):
+        if is_kept_back or not (parts := self._seen(noted_in(message))):
             return
+        if type(event) is e.PicksMarked:
+            self.picks = words_in(parts)
         leads = not (self._reply or self._after_reply or self.settled)
         if leads and message["role"] in ("system", "developer"):
             self.system.append(Message(message["role"], [text("\n\n".join(map(as_words, parts)))]))
@@ -128,7 +153,7 @@ class TranscriptFold:
     def _retracted(self, count: int) -> None:
         if not (count and self._messages):
             return
-        first = self._messages[max(len(self._messages) - count, 0)][0]
+        first = max(self._messages[max(len(self._messages) - count, 0)][0], self.whole_from)
         self._after_reply = [message for message in self._after_reply if message.position < first]
         if self._reply and self._reply.originator_version >= first:
             self._reply, self._calls, self._results = None, {}, {}
@@ -145,7 +170,7 @@ class TranscriptFold:
         named = as_text(as_object(event.data.get("details")).get("firstKeptMessageId"))
         found = (at for at, known in reversed(self._messages) if as_text(known) == named)
         first_kept = next(found, position) if named else position
-        summary = said_in(event.data) or [text(wording.EARLIER_LEFT_OUT)]
+        summary = self._seen(said_in(event.data)) or [text(wording.EARLIER_LEFT_OUT)]
         recalled = self.settled[-RECALLED:] + self.unsettled()
         self.compaction = Compaction(
             Message(USER, [*summary], event.data, position), first_kept, self.pose, recalled

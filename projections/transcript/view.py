@@ -1,103 +1,155 @@
-"""One chat's transcript in every format. Settled messages are written once."""
+"""One chat's transcript in every format. Settled messages are written once for each plan."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from copy import copy
-from typing import TypeAlias
 
-from msgspec import to_builtins
+from msgspec import Struct, to_builtins
 
 from ...domain.events import Event
-from ...domain.messages import Message
+from ...domain.messages import TOOL, Message
 from ...domain.values import JsonObject
-from .cuts import RECALLED, Compaction, window
+from ..pictures import MediaLimits
+from .cuts import RECALLED, Compaction
 from .fold import TranscriptFold, opened
 from .neutral import Transcript, neutral
+from .plan import Limits, Plan, Planner, budget_of, kept_by
+from .sizes import tokens_in
+from .writing import NewWriter, Pictures, Shaper, Writer
 
-_MOST_WRITERS = 4
-
-
-class Writer(ABC):
-    """Spells out one transcript, a stretch at a time. A shallow copy must be able to carry on."""
-
-    def __init__(self, recalled: Sequence[Message]) -> None:  # noqa: B027
-        """`recalled` has the messages that were newest at a cut. They tell of the server."""
-
-    def settled(self, messages: list[Message]) -> int:
-        """How many of these it can write without knowing what follows them."""
-        return len(messages)
-
-    def fit(self, messages: list[Message]) -> list[Message]:
-        """With the provider's own demands met. Frameworks that call that provider need them too."""
-        return messages
-
-    @abstractmethod
-    def write(self, written: list[JsonObject], messages: list[Message]) -> None:
-        """Add fitted messages. It may change the last one that is already there, and no other."""
-
-    @abstractmethod
-    def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject: ...
+_MOST_LANES = 4
 
 
-NewWriter: TypeAlias = Callable[[Sequence[Message]], Writer]
+class NeedsMore(Exception):
+    """The view has only the end of the log, and the request reaches further back."""
+
+
+class _Lane(Struct):
+    plan: Plan
+    shaper: Shaper
+    writer: Writer
+    # How many kept messages it has had, and what it wrote.
+    done: int = 0
+    written: list[JsonObject] = []
 
 
 class TranscriptView:
-    """Answers share no list or dict with the view, so callers may change them."""
-
     def __init__(self, chat_id: str) -> None:
-        self._fold = TranscriptFold(chat_id)
-        self._compaction: Compaction | None = None
+        self.fold = TranscriptFold(chat_id)
+        self._pictures: Pictures = {}
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._compaction: Compaction | None = self.fold.compaction
+        self._retractions = self.fold.retractions
         # The settled messages that the compaction leaves, and how many it has looked at.
-        self._shown: list[Message] = []
-        self._seen = self._retractions = 0
-        # For each format: its writer, how many shown messages that has had, and what it wrote.
-        self._written: dict[NewWriter, tuple[Writer, int, list[JsonObject]]] = {}
+        self._shown: list[Message] = [self._compaction.summary] if self._compaction else []
+        self._seen = 0
+        self._planner = Planner(has_summary=bool(self._compaction))
+        self._lanes: dict[tuple[NewWriter, Limits], _Lane] = {}
 
     def extend(self, events: Iterable[Event]) -> None:
-        fold = self._fold
+        fold = self.fold
         fold.extend(events)
         if fold.compaction is not self._compaction or fold.retractions != self._retractions:
-            self._compaction, self._retractions = fold.compaction, fold.retractions
-            self._shown = [fold.compaction.summary] if fold.compaction else []
-            self._seen, self._written = 0, {}
-        self._shown += self._kept(fold.settled[self._seen :])
+            self._start_over()
+        self._shown += self._compacted(fold.settled[self._seen :])
         self._seen = len(fold.settled)
 
-    def neutral(self, max_messages: int | None) -> Transcript:
-        messages = self._shown + self._kept(self._fold.unsettled())
-        return neutral(self._fold.system, opened(self._window(messages, max_messages)))
+    def messages(self) -> list[Message]:
+        """All that the newest compaction leaves."""
+        return self._shown + self._compacted(self.fold.unsettled())
 
-    def rendered(self, new_writer: NewWriter, max_messages: int | None) -> JsonObject:
-        unsettled = self._kept(self._fold.unsettled())
-        whole = self._shown + unsettled if max_messages else unsettled
-        if (rest := self._window(whole, max_messages)) is not whole:
-            writer, written = new_writer(whole[-RECALLED:]), list[JsonObject]()
-        else:
-            writer, done, written = self._caught_up(new_writer)
-            writer, written = copy(writer), [*written[:-1], *to_builtins(written[-1:])]
-            rest = self._shown[done:] + unsettled
+    def shaped(self, limits: Limits) -> list[Message]:
+        """What a request holds, in no format."""
+        messages, media = self.messages(), MediaLimits()
+        plan = self._plan(messages, limits, media)
+        kept = kept_by(plan, messages, has_summary=bool(self._compaction))
+        return self._shaper(plan, media).shaped(kept, has_media=self.fold.has_media, is_final=True)
+
+    def neutral(self, limits: Limits) -> Transcript:
+        return neutral(self.fold.system, opened(self.shaped(limits)))
+
+    def rendered(
+        self, new_writer: NewWriter, limits: Limits, *, shared: bool = False
+    ) -> JsonObject:
+        """Unless it is `shared`, the answer is a copy that can be changed."""
+        messages, has_media = self.messages(), self.fold.has_media
+        lane = self._lane(messages, new_writer, limits)
+        kept = kept_by(lane.plan, messages, has_summary=bool(self._compaction))
+        settled = len(self._shown) - len(messages) + len(kept)
+        new = kept[lane.done : settled] if lane.plan.start <= len(self._shown) else []
+        if new := new[: lane.writer.settled(new)]:
+            shaped = lane.shaper.shaped(new, has_media=has_media, is_final=True)
+            lane.writer.write(lane.written, lane.writer.fit(shaped))
+            lane.done += len(new)
+        writer, written = copy(lane.writer), [*lane.written[:-1], *to_builtins(lane.written[-1:])]
+        rest = lane.shaper.shaped(kept[lane.done :], has_media=has_media, is_final=False)
         writer.write(written, writer.fit(rest))
-        # A deep copy that shares the strings.
-        return writer.request(self._fold.system, to_builtins(written))
+        # A deep copy shares the strings.
+        written = [*to_builtins(written[:1]), *written[1:]] if shared else to_builtins(written)
+        return writer.request(self.fold.system, written)
 
-    def _caught_up(self, new_writer: NewWriter) -> tuple[Writer, int, list[JsonObject]]:
-        writer, done, written = self._written.get(new_writer) or (
-            new_writer(self._compaction.recalled if self._compaction else ()),
-            0,
-            [],
-        )
-        new = self._shown[done:]
-        new = new[: writer.settled(new)]
-        writer.write(written, writer.fit(new))
-        if len(self._written) >= _MOST_WRITERS and new_writer not in self._written:
-            self._written.clear()
-        self._written[new_writer] = caught_up = (writer, done + len(new), written)
-        return caught_up
+    def budget(self, limits: Limits) -> int | None:
+        return budget_of(self.fold.chat, limits)
 
-    def _kept(self, messages: list[Message]) -> list[Message]:
+    def is_fuller_than(self, share: float, limits: Limits) -> bool:
+        """Whether all that the newest compaction leaves would take that much of the budget."""
+        messages = self.messages()
+        plan, budget = self._plan(messages, limits, MediaLimits()), self.budget(limits)
+        if not (budget and plan.cap):
+            return False
+        tokens = self._planner.tokens(messages, len(self._shown), plan.cap).totals[-1]
+        return bool(plan.start) or tokens > share * budget
+
+    def _lane(self, messages: list[Message], new_writer: NewWriter, limits: Limits) -> _Lane:
+        lane = self._lanes.pop((new_writer, limits), None)
+        media = (lane.writer if lane else new_writer(())).media
+        plan = self._plan(messages, limits, media)
+        if lane is None or lane.plan != plan:
+            recalled = messages[max(plan.start - RECALLED, 0) : plan.start]
+            writer = new_writer(
+                [*(self._compaction.recalled if self._compaction else ()), *recalled]
+            )
+            lane = _Lane(plan, self._shaper(plan, media), writer)
+        if len(self._lanes) == _MOST_LANES:
+            del self._lanes[next(iter(self._lanes))]
+        self._lanes[new_writer, limits] = lane
+        return lane
+
+    def _plan(self, messages: list[Message], limits: Limits, media: MediaLimits) -> Plan:
+        fold, planner, settled = self.fold, self._planner, len(self._shown)
+        budget, pinned, cap = self.budget(limits), range(0), None
+        if budget or limits.max_messages:
+            pinned = _group_at(messages, fold.pose)
+        start = oldest = planner.by_count(messages, limits.max_messages, pinned)
+        if budget:
+            room = budget - sum([tokens_in(message.parts) for message in fold.system])
+            by_tokens, looked_at, cap = planner.by_tokens(messages, settled, room, pinned)
+            start, oldest = max(start, by_tokens), max(oldest, looked_at)
+        self._require(messages, oldest)
+        media_from = planner.media_from(messages, settled, start, media) if fold.has_media else 0
+        pinned = pinned if pinned.start < start else range(0)
+        return Plan(start, pinned, cap, media_from, fold.chat.recovery)
+
+    def _require(self, messages: list[Message], oldest: int) -> None:
+        whole_from, compaction = self.fold.whole_from, self._compaction
+        if not whole_from or (
+            compaction and whole_from <= compaction.first_kept < compaction.summary.position
+        ):
+            return
+        if oldest <= RECALLED or messages[oldest - RECALLED].position < whole_from:
+            raise NeedsMore
+
+    def _shaper(self, plan: Plan, media: MediaLimits) -> Shaper:
+        return Shaper(plan, media, self._pictures, is_compacted=bool(self._compaction))
+
+    def _compacted(self, messages: list[Message]) -> list[Message]:
         return self._compaction.kept(messages) if self._compaction else messages
 
-    def _window(self, messages: list[Message], size: int | None) -> list[Message]:
-        summary = self._compaction.summary if self._compaction else None
-        return window(messages, size, summary, self._fold.pose) if size else messages
+
+def _group_at(messages: list[Message], position: int | None) -> range:
+    for start in reversed(range(len(messages) if position else 0)):
+        if messages[start].position == position:
+            has_results = start + 1 < len(messages) and messages[start + 1].role == TOOL
+            return range(start, start + 1 + has_results)
+    return range(0)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from support.chats import CASES, call, marker, pose, record, reply, result, text, user
 from support.needs import public_data
+from support.pictures import picture
 from support.provider_rules import check
 from tutorlog.adapters.formats.registry import FORMATS
 from tutorlog.adapters.importing.documents import read_document
@@ -17,6 +18,7 @@ from tutorlog.domain import events as e
 from tutorlog.domain.chat import Chat
 from tutorlog.domain.messages import events_of
 from tutorlog.domain.values import text_of
+from tutorlog.projections.transcript.plan import Limits
 from tutorlog.projections.transcript.view import TranscriptView
 
 RENDERERS = {name: FORMATS[name].writer for name in ("openai", "anthropic")}
@@ -30,6 +32,7 @@ words = st.sampled_from([FRESH, FRESH, f"{FRESH} \n", "", " \n"])
 junk = st.sampled_from([None, 3, [], {}, [[1]], {"type": 1}, {"type": "text"}, {"type": "image"}])
 media = st.sampled_from(
     [
+        picture(),
         {"type": "image", "data": "iVBO", "mimeType": "image/png"},
         {"type": "image", "data": "Qk0=", "mimeType": "image/bmp"},
         {"type": "image", "source": {"type": "url", "url": "https://example.org/a.png"}},
@@ -150,7 +153,7 @@ def assert_laws(messages, *, size=None, whole=True, stable=True):
     for index, events in enumerate(batches):
         if type(events[0]) is e.ModelReplied and stable and index % stride == 0:
             for provider, renderer in RENDERERS.items():
-                now = flat(view.rendered(renderer, None))
+                now = flat(view.rendered(renderer, Limits()))
                 assert now[: len(answered[provider])] == answered[provider]
                 answered[provider] = now
         for event in events:
@@ -161,23 +164,23 @@ def assert_laws(messages, *, size=None, whole=True, stable=True):
                 owed_words += text_of(event.data.get("content")).split("\n")
         view.extend(events)
         if not stable:
-            view.rendered(RENDERERS["anthropic"], None)
+            view.rendered(RENDERERS["anthropic"], Limits())
 
     fresh = TranscriptView("c")
     fresh.extend(event for events in batches for event in events)
     for provider, renderer in RENDERERS.items():
-        request = view.rendered(renderer, None)
-        assert request == fresh.rendered(renderer, None)
+        request = view.rendered(renderer, Limits())
+        assert request == fresh.rendered(renderer, Limits())
         assert_valid(provider, request, chat)
         assert flat(request)[: len(answered[provider])] == answered[provider]
         written = json.dumps(request)
         assert not whole or all(json.dumps(line.strip())[1:-1] in written for line in owed_words)
-        assert_valid(provider, view.rendered(renderer, size or 5), chat)
+        assert_valid(provider, view.rendered(renderer, Limits(size or 5)), chat)
     if active := chat.slot.active:
         posing = max(
             b[0].originator_version for b in batches if b[0].originator_version < active.position
         )
-        assert posing in [message.position for message in view.neutral(size or 5).messages]
+        assert posing in [message.position for message in view.neutral(Limits(size or 5)).messages]
 
 
 @settings(max_examples=300)

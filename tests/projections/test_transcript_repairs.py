@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.chats import call, cli, conclude, marker, pose, record, reply, result, text, user
+from support.pictures import picture
 from support.provider_rules import check
 from tutorlog import InvalidInput, TutorLog, UnknownChat
 from tutorlog.domain import wording
@@ -12,7 +13,7 @@ from tutorlog.domain import wording
 HI = user("Hi.")
 CLAUDE = {"api": "anthropic-messages"}
 SIGNED = {"type": "thinking", "thinking": "Hm. ", "thinkingSignature": "sig"}
-PNG = {"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png"}
+PNG = picture()
 SEARCH = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {}}
 FOUND = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": []}
 READ = (reply(call("read", "r")), result("r", "read"))

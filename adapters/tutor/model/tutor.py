@@ -6,9 +6,15 @@ import re
 from functools import cache, partial
 from pathlib import Path
 
+from msgspec.structs import asdict
 from pydantic_ai import exceptions as ai
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.messages import InstructionPart, ModelMessagesTypeAdapter, ModelResponse
+from pydantic_ai.messages import (
+    InstructionPart,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+)
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
@@ -18,9 +24,13 @@ from ....domain.errors import InvalidInput
 from ....domain.messages import Message
 from ....domain.values import JsonObject
 from ....projections.hidden_text import WITHHELD, needs_filter
+from ....projections.transcript.remedies import budget_for
 from ....projections.transcript.tools import tool_schemas
+from ...api.compaction import make_room
+from ...api.transcripts import limits_of
 from ...formats import anthropic, gemini, mistral, openai, pydantic_ai, responses
 from ...formats.habits import with_thinking_apart
+from ...formats.refusals import refusal_in
 from ...formats.registry import PROVIDERS
 from ..failures import Failure, TutorFailed
 from ..text_files import read_text
@@ -31,8 +41,6 @@ SHIPPED_PROMPT = Path(__file__).with_name("prompt.md")
 
 # The transcript's prefix is stable, so caching pays. Only Google's client does not retry by itself.
 _DEFAULT_SETTINGS: ModelSettings = {"cache": True, "max_retries": 2}
-# pydantic-ai takes this for any other bad request.
-_LLAMA_CPP_OVERFLOW = "exceed_context_size_error"
 # By name, because importing a model's class needs its provider's library.
 _APIS = {
     "AnthropicModel": anthropic.API,
@@ -70,6 +78,7 @@ class ModelTutor(Tutor):
         prompt: str | None = None,
         settings: ModelSettings | None = None,
         max_messages: int | None = None,
+        max_tokens: int | None = None,
         thinks_first: bool | None = None,
         limits: TurnLimits | None = None,
     ) -> None:
@@ -80,7 +89,8 @@ class ModelTutor(Tutor):
             self._model = CompatibleModel.like(self._model)
         self._prompt = prompt or read_text(SHIPPED_PROMPT, "prompt")
         self._settings = _DEFAULT_SETTINGS | (self._model.settings or {}) | (settings or {})
-        self._max_messages = max_messages
+        window = self._model.context_window
+        self._limits = limits_of(max_messages, max_tokens or (window and budget_for(window)))
         self._thinks_first = thinks_first
         self._target = _target_of(self._model)
         self._writer = partial(pydantic_ai.PydanticAIWriter, target=self._target)
@@ -88,10 +98,28 @@ class ModelTutor(Tutor):
         self.limits = limits or self.limits
 
     async def reply(self, cue: Cue) -> JsonObject:
+        while True:
+            await make_room(cue.log, cue.turn, self._limits, self._summarise)
+            try:
+                return await self._ask(cue)
+            except tuple(_FAILURES) as error:
+                if not await cue.turn.recover(error, **asdict(self._limits)):
+                    raise _failure_of(error, had_begun=False) from None
+
+    async def _summarise(self, request: str) -> str:
+        asked = [ModelRequest.user_text_prompt(request)]
+        async with model_request_stream(
+            self._model, asked, model_settings=self._settings
+        ) as stream:
+            async for _ in stream:
+                pass
+        reply = with_thinking_apart(self._read(stream.get()))
+        return reply.text if reply.stop_reason in ("stop", "length") else ""
+
+    async def _ask(self, cue: Cue) -> JsonObject:
+        """Raises the provider's own error only if it came before the reply began."""
         log, chat = cue.log.sync, cue.turn.chat
-        request = await asyncio.to_thread(
-            log.transcripts.written, chat, self._writer, self._max_messages
-        )
+        request = await asyncio.to_thread(log.transcripts.shared, chat, self._writer, self._limits)
         instructions = "\n\n".join([self._prompt, *request["instructions"]])
         tools = [
             ToolDefinition(
@@ -125,7 +153,9 @@ class ModelTutor(Tutor):
                     if relay.spoke_thinking:
                         cue.spend({WITHHELD: True})
         except tuple(_FAILURES) as error:
-            raise _failure_of(error, had_begun=stream is not None) from None
+            if stream is None or not stream.get().parts:
+                raise
+            raise _failure_of(error, had_begun=True) from None
         if WITHHELD not in judged.own:
             relay.finish()
         _require_usable(stream.get(), reply, judged)
@@ -167,7 +197,7 @@ def _failure_of(error: Exception, *, had_begun: bool) -> TutorFailed:
     if failure is Failure.UNREACHABLE and had_begun:
         failure = Failure.CUT
     is_http = isinstance(error, ai.ModelHTTPError)
-    if is_http and _LLAMA_CPP_OVERFLOW in str(error.body):
+    if (refusal := refusal_in(error)) and refusal.cause == "too_long":
         failure = Failure.TOO_LONG
     return TutorFailed(failure, f"HTTP {error.status_code}" if is_http else type(error).__name__)
 

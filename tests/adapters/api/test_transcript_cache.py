@@ -10,6 +10,7 @@ from support.chats import cli, posed_chat, reply, text, user
 from support.databases import sql
 from tutorlog import ErasedChat, TutorLog, UnreadableLog
 from tutorlog.adapters.api.transcripts import Transcripts
+from tutorlog.projections.transcript.plan import Limits
 
 
 def watch_rows(transcripts):
@@ -100,10 +101,10 @@ def test_the_least_recently_used_chat_makes_room(sqlite_log):
     sqlite_log.transcript(first, "openai")
     transcripts = Transcripts(sqlite_log._app, max_bytes=sqlite_log.transcripts._size * 5 // 2)
     for chat in (first, second, first, third):
-        transcripts.rendered(chat, "openai", None)
+        transcripts.rendered(chat, "openai", Limits())
     assert list(transcripts._entries) == [first, third]
     sqlite_log.send(first, text("x" * 100_000))
-    assert len(transcripts.rendered(first, "openai", None)["messages"]) == 4
+    assert len(transcripts.rendered(first, "openai", Limits())["messages"]) == 4
     assert list(transcripts._entries) == [third]
 
 

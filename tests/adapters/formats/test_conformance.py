@@ -13,6 +13,7 @@ from tutorlog.adapters.formats.registry import FORMATS, PROVIDERS
 from tutorlog.adapters.importing.documents import read_document
 from tutorlog.domain.records import events_to_import
 from tutorlog.projections.replay import Replay
+from tutorlog.projections.transcript.plan import Limits
 from tutorlog.projections.transcript.view import TranscriptView
 
 # These differ from `openai` only in their stand-ins.
@@ -47,13 +48,13 @@ def view_of(document):
 
 
 def written(document, name):
-    return view_of(document).rendered(FORMATS[name].writer, None)
+    return view_of(document).rendered(FORMATS[name].writer, Limits())
 
 
 def meaning(document):
     """The learner's words, and each call with its result, as the repaired transcript has them."""
     said, calls, results = [], [], []
-    for message in view_of(document).neutral(None).messages:
+    for message in view_of(document).neutral(Limits()).messages:
         words = [block["text"] for block in message.content if block["type"] == "text"]
         if type(message).__name__ == "UserMessage":
             said += words
@@ -111,7 +112,7 @@ def odd_histories(draw):
 def test_no_pair_of_formats_loses_a_call_a_result_a_flag_or_the_learners_words(name, history):
     view, before = view_of(written(history, name)), meaning(history)
     for other in DISTINCT:
-        second = view.rendered(FORMATS[other].writer, None)
+        second = view.rendered(FORMATS[other].writer, Limits())
         assert_nothing_is_lost(before, second)
         if other in PROVIDERS:
             check(other, second, owed=True)

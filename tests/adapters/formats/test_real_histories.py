@@ -13,6 +13,7 @@ from tutorlog.adapters.formats.registry import FORMATS, PROVIDERS
 from tutorlog.adapters.importing.documents import read_document
 from tutorlog.domain.records import events_to_import
 from tutorlog.domain.values import text_of, without
+from tutorlog.projections.transcript.plan import Limits
 from tutorlog.projections.transcript.view import TranscriptView
 
 TESTS = Path(__file__).parents[2]
@@ -23,7 +24,7 @@ def renders_validly(history):
     view = TranscriptView("c")
     view.extend(events_to_import(read_document(history), [], 1))
     for name, provider in PROVIDERS.items():
-        check(name, view.rendered(provider.writer, None))
+        check(name, view.rendered(provider.writer, Limits()))
 
 
 @pytest.mark.parametrize("name", EXPECTED)

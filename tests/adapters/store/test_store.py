@@ -105,7 +105,7 @@ def test_a_command_reads_as_little_from_a_long_chat_as_from_a_short_one(log, mon
 
         with monkeypatch.context() as patch:
             patch.setattr(database, "query", counting)
-            patch.setattr(log._reads, "_query", counting)
+            patch.setattr(log.reads, "_query", counting)
             log.record_step(chat, reply(pose()))
             log.send(chat, thinking("7"))
             log.active_problem(chat)

@@ -9,6 +9,7 @@ import pytest
 
 from support.chats import CASES, SOLUTION, call, case, reply, result, text, user
 from support.other_providers import gemini_signature
+from support.pictures import picture
 from support.provider import Call, Hold, Reply, Thinking
 from support.provider import Failure as HttpError
 from support.turns import CONCLUDE, CONTINUE, POSE
@@ -82,7 +83,7 @@ def test_a_calls_extra_content_goes_back(learner, provider):
 @ALL
 def test_another_providers_thinking_is_not_sent_and_an_image_is(learner, provider):
     thought = {"type": "thinking", "thinking": "private-thought", "thinkingSignature": "sealed"}
-    image = {"type": "image", "data": "iVBORw0KGgoA", "mimeType": "image/png"}
+    image = picture()
     messages = [user([text("See."), image]), reply(thought, text("I see."), api="elsewhere")]
     record = {**case("empty"), "messages": messages}
     learner.chat = learner.log.import_record(record).id

@@ -1,0 +1,60 @@
+"""Whether a provider refused a request because of its history, from any client's exception."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ...domain.values import as_object
+
+# Some servers give no status inside a stream. A 429 can speak of tokens too, and is no such case.
+_STATUSES = (None, 400, 413, 422)
+_LONGEST_TEXT = 4000
+_TOO_LONG = re.compile(
+    r"context.(?:length|window|size)|(?:prompt|input) is too long|input tokens? (?:count|exceed)"
+    r"|number of tokens allowed|maximum prompt length|reduce the length of the messages"
+    r"|model token limit|request.too.large|string too long|payload size exceeds"
+)
+_WINDOW = re.compile(
+    r"(?:maximum (?:context|prompt) length is|tokens allowed|context size|n_ctx|token limit"
+    r"|limit of)\W{1,4}(\d{3,8})\b|\b(\d{3,8}) maximum"
+)
+_SIGNATURE = re.compile(
+    r"signature|thinking.{0,80}(?:cannot be modified|bound to)|encrypted.content|prefix.binding"
+)
+_MEDIA = re.compile(r"image|\bpdf\b|document|inline.?data|media.?type|mime.?type|multimodal")
+
+
+class Refusal(Struct, frozen=True):
+    cause: Literal["too_long", "signature", "media"]
+    # The model's limit in tokens, if the provider named it.
+    window: int | None = None
+
+
+def refusal_in(error: object, status: int | None = None) -> Refusal | None:
+    """Frameworks wrap a client's exception, so its causes are looked at too."""
+    texts: list[str] = []
+    while error is not None and len(texts) < 5:
+        status = status or _status_of(error)
+        texts.append(f"{error} {getattr(error, 'body', '')}"[:_LONGEST_TEXT].lower())
+        error = getattr(error, "__cause__", None)
+    said = " ".join(texts)
+    if status not in _STATUSES:
+        return None
+    if _TOO_LONG.search(said) or status == 413:
+        window = _WINDOW.search(said)
+        return Refusal("too_long", int(window[1] or window[2]) if window else None)
+    # These words are too common to trust in an exception that may not be a provider's.
+    if status and _SIGNATURE.search(said):
+        return Refusal("signature")
+    return Refusal("media") if status and _MEDIA.search(said) else None
+
+
+def _status_of(error: Any) -> int | None:
+    boto = as_object(as_object(getattr(error, "response", None)).get("ResponseMetadata"))
+    found = (
+        getattr(error, "status_code", None),
+        getattr(error, "code", None),
+        boto.get("HTTPStatusCode"),
+    )
+    return next((status for status in found if type(status) is int), None)

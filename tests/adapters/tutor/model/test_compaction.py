@@ -1,0 +1,41 @@
+"""A chat that outgrows its model's window goes on, with what a tutor needs to know."""
+
+import json
+
+import pytest
+
+from support.chats import reply, text
+from support.provider import Failure as HttpError
+from support.provider import Reply
+from support.turns import CONCLUDE, POSE
+
+OVERFLOW = HttpError(400, "This model's maximum context length is 4000 tokens.")
+
+
+@pytest.mark.parametrize(
+    ("summary", "kept"),
+    [(Reply("They mix up sums."), "They mix up sums."), (HttpError(500), "left out")],
+)
+def test_an_overflow_compacts_and_keeps_picks_attempts_and_the_active_problem(
+    learner, provider, summary, kept
+):
+    log = learner.log
+    learner.chat = log.start_chat(picks=[{"id": "add", "name": "Adding thirds"}]).id
+    learner.sends(text("Quiz me."), Reply(POSE))
+    learner.sends(text("7/12"), Reply(CONCLUDE, POSE))
+    for number in range(60):
+        log.send(learner.chat, text(f"Guess {number}. " * 20))
+        log.record_step(learner.chat, reply(text("Not yet.")))
+    state = learner.sends(text("Help."), OVERFLOW, summary, Reply("Use twelfths."))
+    assert (learner.heard, state.pending_problem) == ("Use twelfths.", True)
+    assert "tools" not in provider.requests[-2]
+    sent = json.dumps(provider.requests[-1]["messages"][1:])
+    assert all(
+        words in sent for words in (kept, "Adding thirds", "(solved) Right.", "modelSolution")
+    )
+    assert ("Guess 59." in sent, "Guess 30." in sent) == (True, False)
+    assert "They mix" not in learner.read
+
+    learner.sends(text("And?"), Reply("Add them."))
+    before, after = (request["messages"] for request in provider.requests[-2:])
+    assert after[: len(before)] == before
