@@ -1,9 +1,9 @@
 """What a JSON value is, by its shape: a message, a chat, or a list of chats."""
 
 import json
-from contextlib import suppress
 from typing import Any
 
+from ...domain.errors import InvalidInput
 from ...domain.limits import MAX_DOCUMENT_SIZE, size_of
 from ...domain.values import as_list, as_object
 from ..formats.registry import READ
@@ -39,10 +39,15 @@ def unpacked(document: Any) -> tuple[Any, str | None]:
         held = row.get(key)
         if as_list(held):
             break
-        if isinstance(held, str) and size_of(held) <= MAX_DOCUMENT_SIZE:
-            with suppress(ValueError, RecursionError):
-                items = json.loads(held, strict=False)
-                # A request's `input` may be a question that happens to be JSON.
-                if any(map(is_message, as_list(items))) or (items == [] and key == "messages"):
-                    return {**row, key: items}, key
+        if not isinstance(held, str) or size_of(held) > MAX_DOCUMENT_SIZE:
+            continue
+        try:
+            items = json.loads(held, strict=False)
+        except (ValueError, RecursionError) as error:
+            if key == "messages" and held.lstrip().startswith("["):
+                raise InvalidInput(f"its 'messages' is text, but not valid JSON: {error}") from None
+            continue
+        # A request's `input` may be a question that happens to be JSON.
+        if any(map(is_message, as_list(items))) or (items == [] and key == "messages"):
+            return {**row, key: items}, key
     return document, None

@@ -51,6 +51,7 @@ def test_every_format_reads_the_same_in_every_shape(sqlite_log, name):
     ("content", "cause"),
     [
         (lines(STUCK[0]) + '{"role": "assi\n' + lines(STUCK[2]), "line 2: "),
+        (lines({"messages": json.dumps(STUCK)[:50]}), "text, but not valid JSON"),
         (lines(STUCK[0], STUCK), "line 2: it is no message"),
         (lines(*({**user("Hi."), "chat_id": n} for n in (1, 2))), "2 chats, by their 'chat_id'"),
     ],
