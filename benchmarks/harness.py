@@ -55,17 +55,18 @@ class Bench:
 
 
 class Stopwatch:
-    def __init__(self):
+    def __init__(self, clock=time.perf_counter):
         self.samples = []
+        self._clock = clock
 
     @contextmanager
     def __call__(self, operations=1):
-        started = time.perf_counter()
+        started = self._clock()
         yield
-        self.samples.append((time.perf_counter() - started) / operations)
+        self.samples.append((self._clock() - started) / operations)
 
 
-async def race(entrants, run, rounds):
+async def race(entrants, run, rounds, clock=time.perf_counter):
     """Median seconds by name. In each round, each entrant gets `run(entrant, round, stopwatch)`.
 
     The order rotates, so that noise and a neighbour's leftovers fall on all alike.
@@ -74,7 +75,7 @@ async def race(entrants, run, rounds):
     gc.collect()
     gc.freeze()
     names = list(entrants)
-    watches = {name: Stopwatch() for name in names}
+    watches = {name: Stopwatch(clock) for name in names}
     for number in range(rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
@@ -83,11 +84,11 @@ async def race(entrants, run, rounds):
     return {name: median(watch.samples) for name, watch in watches.items()}
 
 
-async def time_calls(calls, rounds):
+async def time_calls(calls, rounds, clock=time.perf_counter):
     """Median seconds for each of these plain functions."""
 
     async def run(call, _, watch):
         with watch():
             call()
 
-    return await race(calls, run, rounds)
+    return await race(calls, run, rounds, clock)

@@ -47,6 +47,11 @@ def test_every_contender_gives_the_same_answers(measure, row, rivals):
     assert line.against in rivals
 
 
+@pytest.mark.parametrize("row", ["read", "repair", "write"])
+def test_every_format_is_measured(measure, row):
+    assert any("`gemini`" in line.work for line in measure(row, []))
+
+
 def test_a_contender_that_drops_a_message_stops_the_run(benchmarks, measure, monkeypatch):
     floor = importlib.import_module("benchmarks.contenders.floor").Floor
     append = floor.append

@@ -1,5 +1,6 @@
-"""One chat in every format: reading it, repairing it and writing it."""
+"""One chat in every format: reading it, repairing it and writing it, in processor time."""
 
+import time
 from functools import partial
 
 from tutorlog import TutorLog, repair
@@ -24,13 +25,9 @@ def _histories(bench, chat):
         return {name: log.transcript(chat.id, name) for name in FORMATS}
 
 
-async def _times(bench, work, histories):
-    # Recognition is part of the work, but `mistral` has to be named.
-    calls = {
-        name: partial(work, history, "mistral" if name == "mistral" else None)
-        for name, history in histories.items()
-    }
-    return await time_calls(calls, bench.scale.rounds), calls
+def _named(name):
+    """Recognition is part of the work, but `mistral` has to be named."""
+    return name if name == "mistral" else None
 
 
 def _per_message(verb, times, count, **target):
@@ -41,34 +38,37 @@ def _per_message(verb, times, count, **target):
             yield Line(f"{verb} `{name}`", seconds / count, f"`{_BASE}`", base, **target)
 
 
+def _results_in(messages):
+    return sum(message["role"] in ("tool", "toolResult") for message in messages)
+
+
 async def read(bench):
-    times = []
-    for chat in (short := _chat(bench), _chat(bench, 10)):
-        measured, calls = await _times(
-            bench,
-            lambda history, name: read_document(history, format_name=name),
-            _histories(bench, chat),
-        )
-        results = sum(message["role"] == "tool" for message in chat.messages)
-        for name, call in calls.items():
-            found = sum(message["role"] == "toolResult" for message in call().messages)
-            expect(name, "number of results", found, results)
-        times.append(measured)
-    for line in _per_message("Read", times[0], len(short.messages), within=2):
+    chats = {times: _chat(bench, times) for times in (1, 10)}
+    calls = {
+        (name, times): partial(read_document, history, format_name=_named(name))
+        for times, chat in chats.items()
+        for name, history in _histories(bench, chat).items()
+    }
+    for (name, times), call in calls.items():
+        expect(name, "results", _results_in(call().messages), _results_in(chats[times].messages))
+    costs = await time_calls(calls, bench.scale.rounds, time.process_time)
+    short = {name: costs[name, 1] for name in FORMATS}
+    for line in _per_message("Read", short, len(chats[1].messages), within=2):
         yield line
     for name in FORMATS:
         work = f"Read ten times as much `{name}`"
-        yield Line(work, times[1][name], "the short chat", times[0][name], within=12)
+        yield Line(work, costs[name, 10], "the short chat", short[name], within=12)
 
 
 async def repair_(bench):
     chat = _chat(bench)
-    times, calls = await _times(
-        bench, lambda history, name: repair(history, format=name), _histories(bench, chat)
-    )
-    results = sum(message["role"] == "tool" for message in chat.messages)
+    calls = {
+        name: partial(repair, history, format=_named(name))
+        for name, history in _histories(bench, chat).items()
+    }
     for name, call in calls.items():
-        expect(name, "number of acks", call().state.calls.acked, results)
+        expect(name, "acks", call().state.calls.acked, _results_in(chat.messages))
+    times = await time_calls(calls, bench.scale.rounds, time.process_time)
     for line in _per_message("`repair`", times, len(chat.messages)):
         yield line
 
@@ -84,6 +84,6 @@ async def write(bench):
             return log.transcript(chat.id, name)
 
         calls = {name: partial(written, name) for name in FORMATS}
-        times = await time_calls(calls, bench.scale.rounds)
+        times = await time_calls(calls, bench.scale.rounds, time.process_time)
     for line in _per_message("Write", times, len(chat.messages)):
         yield line
