@@ -24,11 +24,6 @@ def is_header(value: Any) -> bool:
     return as_object(value).get("type") == "session" and "messages" not in value
 
 
-def read_session(lines: list[Any]) -> tuple[JsonObject, list[Any]]:
-    session = Session(lines)
-    return session.fields, session.messages
-
-
 class Session:
     """The record's `fields` and `messages`, from the header and the entries after it."""
 
@@ -177,5 +172,7 @@ def _message_in(entry: JsonObject, first_kept: str | None) -> JsonObject | None:
             return marker(COMPACTION, entry.get("summary"), details, display=False)
         case "branch_summary":
             return marker("branch-summary", entry.get("summary"), {}, display=False)
+        case kind if "role" in as_object(entry.get("message")):
+            raise InvalidInput(f"the `message` of a pi entry of type {kind!r:.40} would go unread")
         case _:
             return None

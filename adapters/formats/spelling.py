@@ -1,6 +1,7 @@
 """Items as their app meant them, whatever the format: apps rename roles, and columns hold text."""
 
 from typing import Any
+from unicodedata import normalize
 
 from ...domain.arguments import unwrapped
 from ...domain.values import JsonObject, as_list, as_object, as_text
@@ -23,7 +24,7 @@ def as_meant(saved: list[JsonObject]) -> list[JsonObject]:
 
 
 def _renamed(item: JsonObject) -> JsonObject:
-    role = _ROLES.get(as_text(item["role"]).strip().lower())
+    role = _ROLES.get(normalize("NFKC", as_text(item["role"])).strip().rstrip(".:").lower())
     return {**item, "role": role} if role else item
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.chats import call, json_lines, reply, result, text, user
 from support.needs import public_data
-from tutorlog import repair
+from tutorlog import InvalidInput, repair
 from tutorlog.adapters.importing.documents import read_document
 
 
@@ -31,6 +31,12 @@ def test_an_entry_whose_parent_was_torn_follows_the_line_before():
     lines = session(user("One."), user("Two."), user("Three."))
     del lines[2]
     assert [m["content"] for m in read_document(lines).messages] == ["One.", "Three."]
+
+
+def test_a_message_in_an_entry_of_an_unknown_type_is_refused():
+    header, entry = session(user("One."))
+    with pytest.raises(InvalidInput, match="'Message' would go unread"):
+        read_document([header, {**entry, "type": "Message"}])
 
 
 @pytest.mark.parametrize("version", [1, 3])
