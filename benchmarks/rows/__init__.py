@@ -1,10 +1,11 @@
 """Each row takes a `Bench` and yields its lines of the table."""
 
-from . import bulk, commands, formats, http, reads, turns, writers
+from . import bulk, commands, formats, http, own_tools, reads, turns, writers
 
 ROWS = {
     "turn": turns.served_turn,
     "step": turns.one_step,
+    "tools": own_tools.declared_step,
     "problem": reads.active_problem,
     "summaries": reads.summaries,
     "transcript": reads.transcript,

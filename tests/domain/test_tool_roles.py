@@ -7,7 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.chats import call, conclude, marker, pose, record, reply, result, text, user
-from tutorlog import Contradiction, InvalidInput, Refused, TutorLog
+from tutorlog import Contradiction, InvalidInput, Refused, TutorLog, repair
+from tutorlog.domain.events import ChatStarted
+from tutorlog.domain.messages import events_of
+from tutorlog.domain.records import record_of
 
 QUIZ = {
     "name": "quiz",
@@ -151,6 +154,35 @@ def test_an_import_keeps_the_stored_roles_and_refuses_others(sqlite_db):
         assert log.import_record({**log.export("c"), "id": "d"}).active_problem.kind == "quiz"
         with pytest.raises(Contradiction, match="tool roles"):
             log.import_record(record(*messages), tool_roles={"problems": [ESSAY]})
+
+
+def test_a_history_takes_its_kind_from_its_roles_and_keeps_a_dismissal_hidden(sqlite_log):
+    log, chat = sqlite_log, quizzed(sqlite_log)
+    log.dismiss(chat, "q")
+    log.send(chat, text("Another."))
+    history = log.transcript(chat, "anthropic")
+    moved = log.import_record(history, tool_roles=ROLES)
+    assert (moved.kind, repair(history).state.kind) == ("practice", "agent")
+    assert [(a.outcome, a.solution) for a in log.attempts(moved.id)] == [("dismissed", None)]
+    reordered = {**ROLES, "problems": [ESSAY, QUIZ]}
+    assert log.import_record(log.export(moved.id), tool_roles=reordered).outcome == "unchanged"
+
+
+def test_a_records_own_roles_are_checked_and_win_over_the_logs(sqlite_db):
+    with TutorLog(sqlite_db, tool_roles={"problems": [ESSAY]}) as log:
+        log.import_record(record(user("Go."), toolRoles=ROLES))
+        assert [kind.name for kind in log.tool_roles("c").problems] == ["quiz", "essay"]
+        with pytest.raises(InvalidInput, match=r"toolRoles.*two roles"):
+            log.import_record(record(id="d", toolRoles={"questions": ["problem"]}))
+        with pytest.raises(Contradiction, match="tool roles"):
+            log.import_record(record(id="d", toolRoles=ROLES), tool_roles={"questions": []})
+
+
+@pytest.mark.parametrize("tool", ["recall", "search"])
+def test_the_first_formats_export_gains_roles_only_if_it_needs_them(tool):
+    started = ChatStarted("c", 1, {"kind": "agent", "title": "", "learner": None, "timestamp": 1})
+    exported = record_of([started, *events_of(reply(call(tool, "r")), "c", 2)])
+    assert exported.get("toolRoles") == ({"questions": []} if tool == "recall" else None)
 
 
 IDS = st.sampled_from(["a", "b", ""])
