@@ -52,6 +52,10 @@ def test_every_format_is_measured(measure, row):
     assert any("`gemini`" in line.work for line in measure(row, []))
 
 
+def test_a_step_with_declared_tools_is_set_against_itself(measure):
+    assert measure("tools", [])[-1].against == "itself at 20"
+
+
 def test_a_contender_that_drops_a_message_stops_the_run(benchmarks, measure, monkeypatch):
     floor = importlib.import_module("benchmarks.contenders.floor").Floor
     append = floor.append

@@ -25,6 +25,7 @@ def test_no_request_gives_a_server_error_or_an_undocumented_answer(db, tmp_path)
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     with serving(db, CASES) as api:
+        imported = api.get("/v1/feed?limit=1000").json()["next"]
         command = [
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json"),
             *("--header", f"Authorization: Bearer {TOKEN}", "--checks", checks),
@@ -32,5 +33,6 @@ def test_no_request_gives_a_server_error_or_an_undocumented_answer(db, tmp_path)
         ]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
-        assert api.get("/v1/chats/clean-pose").json()["version"] > 6
+        added = api.get(f"/v1/feed?after={imported}&limit=1000").json()["items"]
+        assert any(f'"{event["chat_id"]}"' in CONFIG and event["version"] > 6 for event in added)
         assert '"status": 500' not in api.logs()
