@@ -36,6 +36,8 @@ class PracticeSession:
         self._shown_up_to = 0
         # The position of the problem that the learner has before them.
         self._on_screen: int | None = None
+        # The questions that waited when they began to type.
+        self._asked: list[CallRef] = []
         self._unprinted = ""
         self._mid_reply = False
 
@@ -62,10 +64,11 @@ class PracticeSession:
 
     def _read(self) -> str:
         state = self._log.state(self._chat)
+        self._asked = _questions(state)
         if state.needs_continuation:
             say("", typer.style("Press Enter to try again.", dim=True))
-        elif questions := _questions(state):
-            which = "first open question" if questions[1:] else "question"
+        elif self._asked:
+            which = "first open question" if self._asked[1:] else "question"
             say("", typer.style(f"Type your answer to the {which}.", dim=True))
         elif state.active_problem is None:
             say("", typer.style("Press Enter for a problem, or type a message.", dim=True))
@@ -91,7 +94,7 @@ class PracticeSession:
                 self._log.dismiss(self._chat, problem.call_id, position=problem.position)
                 self._on_screen = None
                 self._take_turn({"type": "next"})
-            elif learner_input := _input_for(line, state):
+            elif learner_input := _input_for(line, state, self._asked):
                 self._take_turn(learner_input)
             else:
                 say(_HELP)
@@ -137,12 +140,12 @@ class PracticeSession:
         self._mid_reply = False
 
 
-def _input_for(line: str, state: ChatState) -> InputLike | None:
+def _input_for(line: str, state: ChatState, questions: list[CallRef]) -> InputLike | None:
     problem = state.active_problem
     command, _, rest = line.partition(" ")
     if not line and state.needs_continuation:
         return {"type": "continue"}
-    if (questions := _questions(state)) and not line.startswith("/"):
+    if questions and not line.startswith("/"):
         asked = {"call_id": questions[0].call_id, "position": questions[0].position}
         return {"type": "answer", **asked, "text": line} if line else None
     if problem is None:
