@@ -4,29 +4,46 @@ from collections import Counter
 from typing import Annotated, Any, Self
 
 from msgspec import convert, json
-from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    Tag,
+    TypeAdapter,
+    model_validator,
+)
 
 from .limits import MAX_ROLES
 from .roles import DISMISSED, OWN_PROBLEM, Roles
 from .strict import Name, Strict
 from .values import JsonObject, spelled_out
 
+
+def _exact(name: str) -> str:
+    if name != name.strip() or not name.isprintable():
+        raise ValueError(f"{name!r} has stray spaces or unprintable characters")
+    return name
+
+
+# It must equal what a model writes, or its role would be lost in silence.
+Exact = Annotated[Name, AfterValidator(_exact)]
 # A tool may report `true` or `1` as well as a word.
-Outcome = Annotated[Name, BeforeValidator(spelled_out)]
+Outcome = Annotated[Exact, BeforeValidator(spelled_out)]
 
 
 class ProblemTools(Strict):
     """A kind of problem. All but the first three keys and the last two name arguments."""
 
-    name: Name
-    opens: Name
-    closes: Name
-    statement: Name
-    shown: list[Name] = Field(default=[], max_length=MAX_ROLES)
-    solution: Name | None = None
-    skills: Name | None = None
-    outcome: Name | None = None
-    verdict: Name | None = None
+    name: Exact
+    opens: Exact
+    closes: Exact
+    statement: Exact
+    shown: list[Exact] = Field(default=[], max_length=MAX_ROLES)
+    solution: Exact | None = None
+    skills: Exact | None = None
+    outcome: Exact | None = None
+    verdict: Exact | None = None
     solved: list[Outcome] = Field(default=[], max_length=MAX_ROLES)
     dismissal: JsonObject = Field(default={}, max_length=MAX_ROLES)
 
@@ -44,16 +61,26 @@ class ProblemTools(Strict):
 class QuestionTool(Strict):
     """A tool that the learner answers, and the arguments that they see."""
 
-    name: Name
-    text: Name | None = None
-    options: Name | None = None
+    name: Exact
+    text: Exact | None = None
+    options: Exact | None = None
+
+
+def _form_of(question: object) -> str:
+    return "name" if type(question) is str else "tool"
+
+
+# With tags, a fault is told once, and not for each form.
+NamedQuestion = Annotated[
+    Annotated[Exact, Tag("name")] | Annotated[QuestionTool, Tag("tool")], Discriminator(_form_of)
+]
 
 
 class ToolRoles(Strict):
     """Without `problems`, the tools `problem` and `conclude` stay."""
 
     problems: list[ProblemTools] = Field(default=[], max_length=MAX_ROLES)
-    questions: list[Name | QuestionTool] = Field(default=[], max_length=MAX_ROLES)
+    questions: list[NamedQuestion] = Field(default=[], max_length=MAX_ROLES)
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:

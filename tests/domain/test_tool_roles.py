@@ -137,6 +137,8 @@ def test_a_private_tool_named_like_a_question_stays_private_after_an_export(sqli
         ({"problems": [QUIZ, {**ESSAY, "name": "quiz"}]}, "named 'quiz'"),
         ({"problems": [{**QUIZ, "shown": ["answer"]}]}, "'answer' would also be shown"),
         ({"problems": [{**ESSAY, "solved": ["yes"]}]}, "`outcome` must name"),
+        ({"problems": [{**QUIZ, "shown": [" options"]}]}, "stray spaces"),
+        ({"questions": [{"text": "words"}]}, "^[^;]*name: Field required$"),
         ({"problems": [{**ESSAY, "solutoin": "x"}]}, "solutoin"),
     ],
 )
