@@ -50,8 +50,11 @@ from .projections.fold import ChatFold
 from .projections.learner_view import Message
 from .projections.log_entries import FeedEntry, FeedPage, LogEntry
 from .projections.model import Page
+from .projections.progress import SkillProgress, SkillResults
 from .projections.replay import Report
+from .projections.standing import ChatCounts
 from .projections.summary import ChatState
+from .projections.usage import Usage
 
 __all__ = [
     "ActiveProblem",
@@ -60,6 +63,7 @@ __all__ = [
     "AsyncTutorLog",
     "Attempt",
     "ChatApplication",
+    "ChatCounts",
     "ChatFold",
     "ChatState",
     "ContinueInput",
@@ -90,6 +94,8 @@ __all__ = [
     "RegenerateInput",
     "Repaired",
     "Report",
+    "SkillProgress",
+    "SkillResults",
     "Step",
     "StoreError",
     "TextInput",
@@ -109,6 +115,7 @@ __all__ = [
     "Unavailable",
     "UnknownChat",
     "UnreadableLog",
+    "Usage",
     "events",
     "load_deck",
     "repair",

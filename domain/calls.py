@@ -45,6 +45,7 @@ class Reply(Struct, omit_defaults=True, gc=False):
     hands_over: bool = False
     # Learner input or a dismissal marker came after it.
     overtaken: bool = False
+    failed: bool = False
 
     def call_answered_by(self, call_id: str, tool_name: str, skips: object = 0) -> Call | None:
         """The first unanswered call with this id and name, else the first with this id."""

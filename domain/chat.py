@@ -70,7 +70,11 @@ class Chat(Struct, omit_defaults=True):
     calls_made: int = 0
     calls_acked: int = 0
     calls_errored: int = 0
+    # Those that were taken back without a result.
+    calls_retracted: int = 0
     stray_results: int = 0
+    # How many messages its newest import left it with.
+    imported_messages: int = -1
     # The learner's newest input, by its message's index.
     input_index: int = -1
     input_kind: Literal["", "text", "marker", "answer"] = ""
@@ -98,6 +102,10 @@ class Chat(Struct, omit_defaults=True):
         if self.declared_roles is not None:
             return self.declared_roles
         return RECORD_ROLES if self.kind in (TEACH, PRACTICE) else NO_QUESTIONS
+
+    @property
+    def ends_on_input(self) -> bool:
+        return self.input_kind in ("text", "marker") and self.input_index == self.message_count - 1
 
     def admit(self, turn_id: str | None) -> None:
         self.lease.admit(turn_id, self.id, self.now)
@@ -161,6 +169,11 @@ def _changed(chat: Chat, event: e.Event, at: int | None) -> Effect:
     return NO_EFFECT
 
 
+def _imported(chat: Chat, event: e.Event, at: int | None) -> Effect:
+    chat.imported_messages = chat.message_count
+    return NO_EFFECT
+
+
 def _erased(chat: Chat, event: e.Event, at: int | None) -> Effect:
     chat.restore(Chat(chat.id, chat.version, erased=True, updated_at=chat.updated_at))
     chat.tenant = event.data.get("tenant")
@@ -195,7 +208,8 @@ def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
     stop_reason = event.data.get("stopReason")
     chat.reply = Reply([], at, stop_reason in ("error", "aborted"), chat.message_count - 1)
     chat.slot.displaced.clear()
-    if stop_reason != "error":
+    chat.reply.failed = stop_reason == "error"
+    if not chat.reply.failed:
         chat.needs_continuation = stop_reason == PAUSED
         chat.answered_at = event.originator_version
     return NO_EFFECT
@@ -291,6 +305,7 @@ def _retracted(chat: Chat, event: e.Event, at: int | None) -> Effect:
         if index is not None and index >= chat.message_count - 1 - count:
             for call in chat.reply.calls:
                 call.is_retracted = True
+                chat.calls_retracted += call.status == "dangling"
             chat.reply = Reply([])
         chat.needs_continuation, chat.last_retraction = True, event.originator_version
     return NO_EFFECT
@@ -329,7 +344,7 @@ def _unchanged(chat: Chat, event: e.Event, at: int | None) -> Effect:
 _RULES: dict[type[e.Event], Callable[[Chat, e.Event, int | None], Effect]] = {
     e.ChatStarted: _started,
     e.ChatChanged: _changed,
-    e.RecordImported: _unchanged,
+    e.RecordImported: _imported,
     e.ChatErased: _erased,
     e.LearnerWrote: _learner_spoke,
     e.ThinkingMarked: _learner_worked,

@@ -49,6 +49,20 @@ def picks(material: Iterable[tuple[str, str, str]]) -> str:
     return "\n".join(["I picked this material to practise:", *lines])
 
 
+def briefing(skills: Iterable[tuple[str, bool, str, str | None]]) -> str:
+    """Of each skill: its id, whether it is due, and its last outcome and miss class."""
+    lines = (
+        f"- {skill!r}: {'due for review' if is_due else 'not due yet'}; last time {outcome[:40]!r}"
+        + (f", with a miss of class {miss_class[:40]!r}" if miss_class else "")
+        for skill, is_due, outcome, miss_class in skills
+    )
+    opening = (
+        "(A note from the app, which the learner does not see. These skill ids come from their "
+        "earlier practice. Unless they ask for something else, start with those that are due.)"
+    )
+    return "\n".join([opening, *lines])
+
+
 # What a transcript says where the log has a gap, or holds something that a provider would refuse.
 OPENING = "(The chat begins.)"
 EARLIER_LEFT_OUT = "(Earlier messages are left out.)"

@@ -1,7 +1,7 @@
 """What replay healed: where a reading that ignores results goes wrong, and other damage."""
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
@@ -29,6 +29,7 @@ FindingKind = Literal[
     "reused_call_id",
     "unanswered_input",
 ]
+FINDING_KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 
 _ALREADY_ACTIVE = re.compile(r"already\s+(an\s+)?active", re.IGNORECASE)
 

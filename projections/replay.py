@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from ..domain.chat import Chat
-from ..domain.events import Event, RecordImported
+from ..domain.events import Event, ModelReplied, RecordImported, ToolCalled
 from ..domain.slot import Problem
 from .active_problem import ActiveProblem
 from .findings import Finding, FindingsFold
+from .standing import FindingCounts, counts_of, still_standing
 from .summary import ChatState, state_of
+from .usage import StepRow, note_step
 
 
 class Report(ChatState):
@@ -24,21 +26,40 @@ class Replay:
         self.audit = FindingsFold(self.chat)
         # Those of its imports. Format 1 noted none, which is an empty one here.
         self.digests: set[str] = set()
+        self.steps: list[StepRow] = []
+        # What its newest import found, and at which version.
+        self._imported: tuple[list[Finding], int] = ([], -1)
+        self._standing: FindingCounts = {}
         self.extend(events)
 
     def extend(self, events: Iterable[Event]) -> None:
-        apply, observe, problems = self.chat.apply, self.audit.observe, self.problems
+        chat = self.chat
+        apply, observe, problems = chat.apply, self.audit.observe, self.problems
         for event in events:
             effect = apply(event)
             observe(event, effect)
+            if type(event) is ModelReplied or type(event) is ToolCalled:
+                note_step(self.steps, event, chat.updated_at)
+            if self._standing:
+                self._standing = still_standing(self._standing, self._imported[1], chat, [event])
             if type(event) is RecordImported:
+                self._imported = (self.audit.findings(), chat.version)
+                self._standing = counts_of(self._imported[0])
                 self.digests.add(event.data.get("digest", ""))
             for problem in effect.problems:
                 problems[problem.position] = problem
 
+    def findings(self) -> list[Finding]:
+        found, version = self._imported
+        return found if version == self.chat.version else self.audit.findings()
+
+    def state(self) -> ChatState:
+        """As commands left it: a heal's findings are not on the log."""
+        return state_of(self.chat, self._standing)
+
     def report(self) -> Report:
         return Report(
-            **vars(state_of(self.chat)),
+            **vars(self.state()),
             result_blind_problem=self.audit.result_blind_problem(),
-            findings=self.audit.findings(),
+            findings=self.findings(),
         )

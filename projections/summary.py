@@ -12,9 +12,10 @@ from ..domain.limits import MAX_CALLS_PER_MESSAGE, MAX_NAME_LENGTH
 from ..domain.values import JsonObject, moment_of
 from .active_problem import ActiveProblem, active_problem_of
 from .model import ReadModel
+from .standing import Attention, FindingCounts, attention_of
 
 Status = Literal["Waiting for input", "Problem waiting", "Working…"]
-_NOT_FOR_LEARNERS = ("source", "metadata")
+_NOT_FOR_LEARNERS = ("source", "metadata", "finding_counts", "attention")
 
 
 def _is_none(value: object) -> bool:
@@ -59,6 +60,11 @@ class ChatState(ReadModel):
     created_at: datetime
     updated_at: datetime
     tenant: str | None = None
+    needs_attention: bool = False
+    # Why it does.
+    attention: Attention | None = Field(default=None, exclude_if=_is_none)
+    # Those of its last import or heal, less those that later events have settled.
+    finding_counts: FindingCounts | None = Field(default=None, exclude_if=_is_none)
     # The name and line of the file that it was imported from.
     source: str | None = Field(default=None, exclude_if=_is_none)
     metadata: JsonObject | None = Field(default=None, exclude_if=_is_none)
@@ -68,12 +74,17 @@ class ChatState(ReadModel):
         return self.model_copy(update=dict.fromkeys(held)) if held else self
 
     def during_turn(self) -> Self:
-        return self.model_copy(update={"turn_running": True, "status": self.status or "Working…"})
+        running: JsonObject = {"turn_running": True, "status": self.status or "Working…"}
+        if self.attention == "open_call":
+            running |= {"needs_attention": False, "attention": None}
+        return self.model_copy(update=running)
 
 
-def state_of(chat: Chat) -> ChatState:
+def state_of(chat: Chat, finding_counts: FindingCounts | None = None) -> ChatState:
     """The state as the log gives it. Whether a turn is running is not on the log."""
     pending_question = chat.reply.pending_question
+    counts = finding_counts or {}
+    attention = attention_of(chat, counts)
     status: Status | None = None
     if pending_question:
         status = "Waiting for input"
@@ -87,6 +98,9 @@ def state_of(chat: Chat) -> ChatState:
         tenant=chat.tenant,
         source=chat.source,
         metadata=chat.metadata,
+        needs_attention=attention is not None,
+        attention=attention,
+        finding_counts=counts,
         version=chat.version,
         message_count=chat.message_count,
         active_problem=active_problem_of(chat),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from pydantic import ConfigDict, StrictBool, TypeAdapter
@@ -51,6 +52,16 @@ def text(value: object, name: str) -> str:
 
 def optional_text(value: object, name: str) -> str | None:
     return None if value is None else text(value, name)
+
+
+def moment(value: object, name: str) -> datetime:
+    """In UTC, which a time without a zone is taken to be."""
+    if not isinstance(value, datetime):
+        raise InvalidInput(f"invalid {name}: must be a datetime, not {type(value).__name__}")
+    try:
+        return value.replace(tzinfo=value.tzinfo or UTC).astimezone(UTC)
+    except OverflowError:
+        raise InvalidInput(f"invalid {name}: it is outside the calendar") from None
 
 
 def compiled(pattern: str | re.Pattern[str] | None) -> re.Pattern[str] | None:

@@ -122,6 +122,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
         *,
         seconds: float = DEFAULT_LEASE_SECONDS,
         hold: bool = False,
+        brief: bool = False,
         idempotency_key: str | None = None,
     ) -> AsyncGenerator[AsyncTurn]:
         taken: list[Turn] = []
@@ -129,7 +130,12 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
         def take() -> None:
             taken.append(
                 self.sync.turn(
-                    chat, learner_input, seconds=seconds, hold=hold, idempotency_key=idempotency_key
+                    chat,
+                    learner_input,
+                    seconds=seconds,
+                    hold=hold,
+                    brief=brief,
+                    idempotency_key=idempotency_key,
                 )
             )
 
@@ -150,6 +156,10 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     tool_roles = _threaded(TutorLog.tool_roles)
     active_problem = _threaded(TutorLog.active_problem)
     summaries = _threaded(TutorLog.summaries)
+    counts = _threaded(TutorLog.counts)
+    progress = _threaded(TutorLog.progress)
+    skills = _threaded(TutorLog.skills)
+    usage = _threaded(TutorLog.usage)
     messages = _threaded(TutorLog.messages)
     attempts = _threaded(TutorLog.attempts)
     transcript = _threaded(TutorLog.transcript)

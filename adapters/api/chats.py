@@ -76,7 +76,7 @@ class Chats:
                 report = report.during_turn() if chat.lease.is_held(chat.now) else report
                 return Imported(**vars(report), outcome="unchanged")
             chat.admit(None)
-            refold(chat, replay, findings=len(report.findings))
+            refold(chat, replay)
             chat.pending_events += events
             return Imported(**vars(report), outcome="updated" if logged else "created")
 

@@ -10,11 +10,13 @@ from ...domain.lease import FREE, HELD, Lease
 from ...domain.roles import Roles
 from ...domain.values import as_text, moment_of
 from ...projections.summary import ChatState
+from ..store.database import Database
 from ..store.idempotency import keyed
 from ..store.mapper import ChatEventStore
 from ..store.repository import state_now
 from ..store.writer import Writer
 from .answers import TurnLease
+from .briefing import add_briefing
 from .lease_keeper import KEEPER
 
 DEFAULT_LEASE_SECONDS = 30.0
@@ -24,16 +26,26 @@ _MOVES_ON = (e.LearnerInput, e.DismissalMarked, e.RecordImported)
 
 
 class Leases:
-    def __init__(self, writer: Writer, events: ChatEventStore) -> None:
+    def __init__(self, writer: Writer, events: ChatEventStore, database: Database) -> None:
+        self._database = database
         self._writer = writer
         self._events = events
 
     def take(
-        self, chat_id: str, given: Input, seconds: float, key: str | None, *, hold: bool
+        self,
+        chat_id: str,
+        given: Input,
+        seconds: float,
+        key: str | None,
+        *,
+        hold: bool,
+        brief: bool,
     ) -> TurnLease:
         turn_id = HELD * hold + secrets.token_hex(12)
 
         def decide(chat: Chat) -> TurnLease:
+            if brief:
+                add_briefing(self._database, chat, given)
             commands.send(chat, given)
             # Another question, or a problem, may still be waiting for the learner.
             is_over = type(given) is AnswerInput and not (chat.needs_continuation or hold)

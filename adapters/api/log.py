@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -15,16 +16,20 @@ from ...domain.errors import InvalidInput, TutorLogError, Unavailable
 from ...domain.inputs import Pick
 from ...domain.limits import MAX_PAGE_SIZE
 from ...domain.records import Record, record_of
-from ...domain.values import JsonObject
+from ...domain.values import JsonObject, moment_of
 from ...projections.active_problem import ActiveProblem
 from ...projections.attempts import Attempt
+from ...projections.findings import FindingKind
 from ...projections.learner_view import Message
 from ...projections.log_entries import FeedEntry, FeedPage, LogEntry, entry_fields
-from ...projections.model import Page
+from ...projections.model import Items, Page
+from ...projections.progress import SkillProgress, SkillResults
 from ...projections.replay import Report
-from ...projections.summary import ChatState, state_of
+from ...projections.standing import ChatCounts
+from ...projections.summary import ChatState
 from ...projections.transcript.neutral import Transcript
 from ...projections.transcript.remedies import remedy
+from ...projections.usage import Usage
 from ..clock import now_ms
 from ..formats.habits import Habits
 from ..formats.record import RECORD
@@ -35,7 +40,9 @@ from ..importing.documents import read_document
 from ..importing.files import Found
 from ..importing.identity import Siblings
 from ..plain_json import checked, plain
+from ..store import totals
 from ..store.application import DEFAULT_TIMEOUT, ChatApplication
+from ..store.chat_filter import ChatFilter
 from ..store.erasure import LearnerErasure, erase
 from ..store.first_answers import first_answer
 from ..store.heal import Healer, HealReport
@@ -45,6 +52,7 @@ from ..store.imports import Imports
 from ..store.paging import MAX_POSITION, bounded, page_size
 from ..store.reads import Reads
 from ..store.repository import state_now
+from ..store.totals import UsageBy
 from ..store.writer import Writer
 from .answers import Imported, Step, TurnLease, step_of
 from .arguments import (
@@ -57,6 +65,7 @@ from .arguments import (
     RolesLike,
     compiled,
     declared,
+    moment,
     optional_text,
     roles_of,
     text,
@@ -101,11 +110,17 @@ class TutorLog:
         self._writer = Writer(self._app, timeout)
         self._imports = Imports(self._app.database, self._app.chats.whole_log)
         self._chats = Chats(self._writer, self._app.chats, self._imports)
-        self._leases = Leases(self._writer, self._app.chat_events)
+        self._leases = Leases(self._writer, self._app.chat_events, self._app.database)
         self.reads = Reads(self._app, self._writer)
         self._history = History(self._app, self.reads)
         self.transcripts = Transcripts(self._app)
         self.habits = Habits(self.transcripts.recent_replies)
+        try:
+            # Queries across chats touch none of them, so they would miss those of an older format.
+            Healer(self._app, self._writer).refold_older_rows()
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         self._app.close()
@@ -299,12 +314,15 @@ class TutorLog:
         *,
         seconds: float = DEFAULT_LEASE_SECONDS,
         hold: bool = False,
+        brief: bool = False,
         idempotency_key: str | None = None,
     ) -> TurnLease:
         """Record the input and hold the chat. `turn` does this and keeps the lease alive."""
         chat, given = text(chat, "chat"), checked(INPUT, learner_input, "input")
         seconds = checked(LEASE_SECONDS, seconds, "seconds")
-        return self._leases.take(chat, given, seconds, idempotency_key, hold=bool(hold))
+        return self._leases.take(
+            chat, given, seconds, idempotency_key, hold=bool(hold), brief=brief
+        )
 
     def turn(
         self,
@@ -313,17 +331,24 @@ class TutorLog:
         *,
         seconds: float = DEFAULT_LEASE_SECONDS,
         hold: bool = False,
+        brief: bool = False,
         idempotency_key: str | None = None,
     ) -> Turn:
         """Record the input and hold the chat, which is free `seconds` after this process dies.
 
         With `hold`, the lease lasts until the block ends, so that the model can be asked again.
+        With `brief`, a sitting starts with a note for the model on the skills that are due.
 
         Repeated with its key, a finished turn has ended, one that was cut off goes on where it
         stopped, and one that is running raises `TurnRunning`.
         """
         lease = self.take_lease(
-            chat, learner_input, seconds=seconds, hold=hold, idempotency_key=idempotency_key
+            chat,
+            learner_input,
+            seconds=seconds,
+            hold=hold,
+            brief=brief,
+            idempotency_key=idempotency_key,
         )
         left = self._leases.resume(lease, seconds) if lease.repeated else lease
         if isinstance(left, TurnLease):
@@ -423,7 +448,7 @@ class TutorLog:
         """The state now, from one row; or after the event `at`, by replay."""
         if at is None:
             return self.reads.state(text(chat, "chat"))
-        return state_of(self._history.replay(text(chat, "chat"), at).chat)
+        return self._history.replay(text(chat, "chat"), at).state()
 
     def states(self, chats: Sequence[str]) -> list[ChatState | TutorLogError]:
         """Several states at the cost of one query. A chat that has none gives its error."""
@@ -455,24 +480,70 @@ class TutorLog:
         *,
         kind: str | None = None,
         learner: str | None = None,
+        tenant: str | None = None,
+        q: str | None = None,
+        titles_only: bool = False,
         pending_problem: bool | None = None,
+        pending_question: bool | None = None,
         needs_continuation: bool | None = None,
+        needs_attention: bool | None = None,
         has_findings: bool | None = None,
+        finding: FindingKind | None = None,
+        attention_first: bool = False,
         limit: int = 50,
         cursor: str | None = None,
     ) -> Page[ChatState]:
-        """Newest activity first. `has_findings` is as of a chat's last import or heal."""
-        return self.reads.summaries(
+        """Newest activity first. `q` is part of a title, id, learner or source, in any case."""
+        wanted = ChatFilter(
             kind=optional_text(kind, "kind"),
             learner=optional_text(learner, "learner"),
-            flags={
-                "pending_problem": pending_problem,
-                "needs_continuation": needs_continuation,
-                "findings > 0": has_findings,
-            },
-            limit=limit,
-            cursor=cursor,
+            tenant=optional_text(tenant, "tenant"),
+            q=optional_text(q, "q"),
+            titles_only=titles_only,
+            pending_problem=pending_problem,
+            pending_question=pending_question,
+            needs_continuation=needs_continuation,
+            needs_attention=needs_attention,
+            has_findings=has_findings,
+            finding=finding,
         )
+        return self.reads.summaries(
+            wanted, attention_first=attention_first, limit=limit, cursor=cursor
+        )
+
+    def counts(
+        self, *, learner: str | None = None, tenant: str | None = None, up_to: int = 100
+    ) -> ChatCounts:
+        """How many chats need attention, wait, or have each kind of finding."""
+        whose = optional_text(tenant, "tenant"), optional_text(learner, "learner")
+        return self.reads.counts(*whose, bounded(up_to, "up_to", 1, MAX_POSITION))
+
+    def progress(
+        self, learner: str, *, tenant: str | None = None, at: datetime | None = None
+    ) -> Items[SkillProgress]:
+        """Each skill, soonest due first, with the chance of recalling it now or `at` a time."""
+        whose = text(learner, "learner"), optional_text(tenant, "tenant")
+        when = moment_of(now_ms()) if at is None else moment(at, "at")
+        return Items(items=totals.progress(self._app.database, *whose, when))
+
+    def skills(self, *, tenant: str | None = None) -> Items[SkillResults]:
+        """Each skill's concluded attempts, across learners."""
+        return Items(items=totals.skills(self._app.database, optional_text(tenant, "tenant")))
+
+    def usage(
+        self,
+        by: UsageBy = "model",
+        *,
+        learner: str | None = None,
+        tenant: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Items[Usage]:
+        """The models' steps, tokens and cost, from `since` up to but not including `until`."""
+        whose = optional_text(learner, "learner"), optional_text(tenant, "tenant")
+        since = None if since is None else moment(since, "since")
+        until = None if until is None else moment(until, "until")
+        return Items(items=totals.usage(self._app.database, by, *whose, since, until))
 
     def messages(
         self,
@@ -490,6 +561,7 @@ class TutorLog:
         chat: str | None = None,
         *,
         learner: str | None = None,
+        tenant: str | None = None,
         skill: str | None = None,
         limit: int | None = None,
         cursor: str | None = None,
@@ -501,6 +573,7 @@ class TutorLog:
         return self.reads.attempts(
             chat_id=optional_text(chat, "chat"),
             learner=optional_text(learner, "learner"),
+            tenant=optional_text(tenant, "tenant"),
             skill=optional_text(skill, "skill"),
             limit=limit,
             cursor=cursor,

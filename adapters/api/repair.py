@@ -7,6 +7,7 @@ from ...domain.records import events_to_import
 from ...projections.findings import Finding
 from ...projections.model import ReadModel
 from ...projections.replay import Replay
+from ...projections.standing import counts_of
 from ...projections.summary import ChatState, state_of
 from ..clock import now_ms
 from ..formats.binary import with_bytes
@@ -42,10 +43,11 @@ def repair(
     valid = found.around(mended.items)
     if key := unpacked(history)[1]:
         valid[key] = written_like(history[key], mended.items) if mended.changes else history[key]
+    findings = replay.findings()
     return Repaired(
         history=with_bytes(valid, history) if found.format.holds_bytes else valid,
         format=found.format_name,
         changes=mended.changes,
-        findings=replay.audit.findings(),
-        state=state_of(replay.chat),
+        findings=findings,
+        state=state_of(replay.chat, counts_of(findings)),
     )

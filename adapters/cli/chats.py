@@ -8,6 +8,7 @@ import typer
 
 from ...domain.errors import InvalidInput
 from ...domain.limits import MAX_PAGE_SIZE
+from ...projections.findings import FindingKind
 from ...projections.summary import ChatState
 from ..api.log import TutorLog
 from ..formats.registry import FormatName
@@ -15,6 +16,7 @@ from ..json_output import json_pieces
 from .options import DB, ChatId, Database, Json
 from .report import chat_lines, situation
 from .terminal import brief, counted, safe, say, say_json, say_json_pieces
+from .totals import Tenant
 
 _WIDEST_ID_COLUMN = 40
 
@@ -23,13 +25,29 @@ def list_(
     db: Database = DB,
     json: Json = False,
     learner: Annotated[str | None, typer.Option(metavar="ID", help="Only this learner's.")] = None,
+    tenant: Tenant = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Part of a title, id, learner or source.")
+    ] = None,
+    attention: Annotated[
+        bool, typer.Option("--attention", help="Only those that need attention.")
+    ] = False,
+    finding: Annotated[FindingKind | None, typer.Option(help="Only those with this one.")] = None,
     kind: Annotated[str | None, typer.Option(help="Only this kind.")] = None,
     findings: Annotated[bool, typer.Option("--findings", help="Only those with findings.")] = False,
     limit: Annotated[int | None, typer.Option(ge=1, help="At most so many.")] = None,
 ) -> None:
     """List the stored chats, newest activity first."""
     with TutorLog(db, create=False) as log:
-        filters = {"learner": learner, "kind": kind, "has_findings": findings or None}
+        filters = {
+            "learner": learner,
+            "tenant": tenant,
+            "kind": kind,
+            "q": search,
+            "finding": finding,
+            "has_findings": findings or None,
+            "needs_attention": attention or None,
+        }
         states = islice(
             _all_states(log, min(limit or MAX_PAGE_SIZE, MAX_PAGE_SIZE), filters), limit
         )

@@ -9,7 +9,7 @@ from typing import Annotated, cast
 import typer
 
 from ...domain.errors import TutorLogError
-from . import chats, databases, files, heal, practice, repair, serve
+from . import chats, databases, files, heal, practice, repair, serve, totals
 from .terminal import complain, drop_output, say
 
 _DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -54,6 +54,9 @@ app.command("list")(chats.list_)
 app.command("show")(chats.show)
 app.command("export")(chats.export)
 app.command("transcript")(chats.transcript)
+app.command("progress")(totals.progress)
+app.command("skills")(totals.skills)
+app.command("usage")(totals.usage)
 app.command("heal")(heal.heal)
 app.command("erase")(chats.erase)
 app.command("serve")(serve.serve)

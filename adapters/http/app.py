@@ -18,7 +18,15 @@ from ..telemetry import logger
 from ..tutor.hub import TurnHub
 from ..tutor.settings import tutor_from_settings
 from ..web import routes as page
-from . import feed_routes, learner_routes, loop_routes, observation, service_routes, turns
+from . import (
+    feed_routes,
+    learner_routes,
+    loop_routes,
+    observation,
+    service_routes,
+    totals_routes,
+    turns,
+)
 from .context import Services
 from .errors import answer_errors_with_problems
 from .openapi import document_tokens_and_problems
@@ -59,6 +67,8 @@ def create_app(log: TutorLog, service_token: str) -> FastAPI:
     app.router.routes += learner_routes.router.routes
     for module in (turns, loop_routes, service_routes, feed_routes, observation):
         app.include_router(module.router)
+    app.include_router(totals_routes.learner_router)
+    app.include_router(totals_routes.router)
     app.include_router(observation.open_router)
     page.add_to(app)
     app.add_middleware(_SlashesInIds)

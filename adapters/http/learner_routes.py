@@ -12,6 +12,7 @@ from ...domain.limits import MAX_PAGE_SIZE
 from ...domain.strict import Strict
 from ...projections.active_problem import ActiveProblem
 from ...projections.attempts import Attempt
+from ...projections.findings import FindingKind
 from ...projections.learner_view import Message
 from ...projections.model import Page
 from ...projections.summary import ChatState
@@ -78,19 +79,35 @@ async def summaries(
     request: Request,
     kind: str | None = None,
     learner: str | None = None,
+    tenant: str | None = None,
+    q: Annotated[str | None, Query(description="Part of a title, id, learner or source.")] = None,
     pending_problem: bool | None = None,
+    pending_question: bool | None = None,
     needs_continuation: bool | None = None,
+    needs_attention: bool | None = None,
     has_findings: bool | None = None,
+    finding: FindingKind | None = None,
+    attention_first: bool = False,
     limit: Limit = 50,
     cursor: Cursor = None,
 ) -> Page[ChatState]:
     """Newest activity first."""
+    is_learner = not holder_of(request).is_service
+    if is_learner and finding is not None:
+        raise HTTPException(403, "finding: a learner's token does not reach findings")
     page = await log_of(request).summaries(
         kind=kind,
         learner=own_learner(holder_of(request), learner),
         pending_problem=pending_problem,
         needs_continuation=needs_continuation,
         has_findings=has_findings,
+        tenant=tenant,
+        q=q,
+        titles_only=is_learner,
+        pending_question=pending_question,
+        needs_attention=needs_attention,
+        finding=finding,
+        attention_first=attention_first,
         limit=limit,
         cursor=cursor,
     )
@@ -115,6 +132,7 @@ async def attempts(
     request: Request,
     chat: str | None = None,
     learner: str | None = None,
+    tenant: str | None = None,
     skill: str | None = None,
     limit: Limit = 100,
     cursor: Cursor = None,
@@ -124,7 +142,12 @@ async def attempts(
     if chat is not None:
         await require_access(request, holder, chat)
     return await log_of(request).attempts(
-        chat, learner=own_learner(holder, learner), skill=skill, limit=limit, cursor=cursor
+        chat,
+        learner=own_learner(holder, learner),
+        tenant=tenant,
+        skill=skill,
+        limit=limit,
+        cursor=cursor,
     )
 
 

@@ -1,29 +1,37 @@
 """Where a chat's stored rows differ from those that a replay gives."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import astuple
 
 from ...domain.arguments import unwrapped
+from ...domain.lease import Lease
 from ...domain.limits import MAX_LEASE_SECONDS
 from ...domain.values import as_object
 from ...projections.attempts import attempt_row
 from ...projections.model import ReadModel
 from ...projections.replay import Replay
+from ...projections.standing import FindingCounts
 from ...projections.summary import state_of
 from ..clock import now_ms
 from .damage import require_known_rules
 from .rows import (
     ATTEMPT_COLUMNS,
     DERIVED_CHAT_COLUMNS,
+    STEP_COLUMNS,
     ChatRow,
     attempt_values,
     chat_row,
+    counts_in,
     skill_values,
+    step_row,
 )
 
 A_ROW = "a row"
+_CHECKED = (*DERIVED_CHAT_COLUMNS, "findings", "finding_counts", "attention_at")
+_checked = attrgetter(*_CHECKED)
 # With a minute for the clock of the machine that gave it.
 _LONGEST_LEASE_MS = (MAX_LEASE_SECONDS + 60) * 1000
 
@@ -41,29 +49,28 @@ class StoredRows:
     chat: ChatRow | None = None
     attempts: dict[int, tuple[Any, ...]] = field(default_factory=dict[int, tuple[Any, ...]])
     skills: set[tuple[Any, ...]] = field(default_factory=set[tuple[Any, ...]])
+    steps: dict[int, tuple[Any, ...]] = field(default_factory=dict[int, tuple[Any, ...]])
 
 
-def compare(stored: StoredRows, replay: Replay, findings: int) -> list[Difference]:
+def compare(stored: StoredRows, replay: Replay, findings: FindingCounts) -> list[Difference]:
     chat = replay.chat
     found: list[Difference] = []
     if row := stored.chat:
         require_known_rules(chat.id, row.rules)
-        true_row = astuple(chat_row(chat, state_of(chat)))
-        found += _in_row("tutorlog_chats", DERIVED_CHAT_COLUMNS, astuple(row), true_row)
+        # Commands add no findings, so counts from an earlier version are no damage.
+        counts = findings if row.findings_version == chat.version else counts_in(row.finding_counts)
+        true_row = chat_row(chat, state_of(chat, counts), Lease(row.turn_id, row.turn_expires_at))
+        found += _in_row("tutorlog_chats", _CHECKED, _checked(row), _checked(true_row))
         found += _in_value("tutorlog_chats.activity (ms)", row.activity // 1000, chat.updated_at)
-        # Commands leave the findings alone, so a count from an earlier version is no damage.
-        if row.findings_version == chat.version:
-            found += _in_value("tutorlog_chats.findings", row.findings, findings)
         if is_endless(row.turn_id, row.turn_expires_at):
             found += _in_value("tutorlog_chats.turn_expires_at", row.turn_expires_at, 0)
     else:
         found.append(Difference(where="tutorlog_chats", stored=None, replayed=A_ROW))
     attempts = [attempt_row(chat, problem) for problem in replay.problems.values()]
     true_attempts = {attempt.position: attempt_values(attempt) for attempt in attempts}
-    if true_attempts != stored.attempts:
-        for position in sorted(true_attempts.keys() | stored.attempts.keys()):
-            rows = stored.attempts.get(position), true_attempts.get(position)
-            found += _in_row(f"tutorlog_attempts[{position}]", ATTEMPT_COLUMNS, *rows)
+    found += _in_rows("tutorlog_attempts", ATTEMPT_COLUMNS, stored.attempts, true_attempts)
+    true_steps = {step.position: astuple(step_row(step)) for step in replay.steps}
+    found += _in_rows("tutorlog_steps", STEP_COLUMNS, stored.steps, true_steps)
     true_skills = {skill for attempt in attempts for skill in skill_values(attempt)}
     for skill in sorted(true_skills ^ stored.skills):
         sides = (skill[2], None) if skill in stored.skills else (None, skill[2])
@@ -74,6 +81,20 @@ def compare(stored: StoredRows, replay: Replay, findings: int) -> list[Differenc
 def is_endless(turn_id: str | None, expires_at: int) -> bool:
     """No command gives a lease that ends so late."""
     return turn_id is not None and expires_at > now_ms() + _LONGEST_LEASE_MS
+
+
+def _in_rows(
+    table: str,
+    columns: tuple[str, ...],
+    stored: dict[int, tuple[Any, ...]],
+    replayed: dict[int, tuple[Any, ...]],
+) -> list[Difference]:
+    found: list[Difference] = []
+    if stored != replayed:
+        for position in sorted(stored.keys() | replayed.keys()):
+            rows = stored.get(position), replayed.get(position)
+            found += _in_row(f"{table}[{position}]", columns, *rows)
+    return found
 
 
 def _in_row(

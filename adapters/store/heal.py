@@ -12,6 +12,7 @@ from ...domain.lease import FREE
 from ...domain.limits import MIB
 from ...projections.model import ReadModel
 from ...projections.replay import Replay
+from ...projections.standing import counts_of
 from ..telemetry import logger
 from .application import ChatApplication
 from .damage import unreadable
@@ -23,7 +24,9 @@ from .repository import refold
 from .rows import (
     ATTEMPT_COLUMNS,
     CHAT_COLUMNS,
+    STEP_COLUMNS,
     ChatRow,
+    counts_in,
     from_column,
     to_column,
 )
@@ -41,6 +44,7 @@ _READ_MODEL_TABLES = (
     "tutorlog_chats",
     "tutorlog_attempts",
     "tutorlog_attempt_skills",
+    "tutorlog_steps",
     "tutorlog_imports",
 )
 
@@ -107,21 +111,26 @@ class Healer:
 
     def refold_older_rows(self) -> None:
         """Lists and SQL readers touch no chat, so nothing else would bring these up to date."""
-        sql = "SELECT chat_id FROM tutorlog_chats WHERE rules < ? AND chat_id > ? ORDER BY chat_id"
+        # Spelled as in the index `tutorlog_chats_under_older_rules`.
+        older = f"rules < {RULES_VERSION}"
+        sql = f"SELECT chat_id FROM tutorlog_chats WHERE {older} AND chat_id > ? ORDER BY chat_id"
         key = ""
-        while rows := self._query(f"{sql} LIMIT {_CHATS_AT_ONCE}", [RULES_VERSION, key]):
+        while rows := self._query(f"{sql} LIMIT {_CHATS_AT_ONCE}", [key]):
             for (key,) in rows:
                 try:
                     self._writer.transact(from_column(key), lambda chat: None, must_exist=False)
-                except UnreadableLog:
+                except Unavailable:
+                    raise
+                except (StoreError, ValidationError):
+                    # One damaged chat must not keep the database shut.
                     logger().error("chat_cannot_be_refolded", chat_id=key)
 
     def _heal_chat(self, replay: Replay, stored: StoredRows, *, dry_run: bool) -> list[Difference]:
         chat_id = replay.chat.id
-        findings = len(replay.audit.findings())
+        findings = counts_of(replay.findings())
         if (
             stored.chat
-            and stored.chat.findings == findings
+            and counts_in(stored.chat.finding_counts) == findings
             and not compare(stored, replay, findings)
         ):
             return []
@@ -136,10 +145,10 @@ class Healer:
             again = self._app.chats.load(chat_id, folded=False).stored
             if replay.chat.version != chat.stored.head or again.revision != chat.stored.revision:
                 raise Conflict
-            count = len(replay.audit.findings())
-            differences = compare(rows, replay, count)
-            if not dry_run and (differences or chat.stored.findings != count):
-                refold(chat, replay, findings=count)
+            counts = counts_of(replay.findings())
+            differences = compare(rows, replay, counts)
+            if not dry_run and (differences or counts_in(chat.stored.finding_counts) != counts):
+                refold(chat, replay)
                 if is_endless(chat.lease.turn_id, chat.lease.expires_at):
                     chat.lease = FREE
             return differences
@@ -195,6 +204,8 @@ class Healer:
             stored[row[0]].attempts[row[1]] = row
         for row in select("tutorlog_attempt_skills", "chat_id", "position", "skill"):
             stored[row[0]].skills.add(row)
+        for key, *row in select("tutorlog_steps", "chat_id", *STEP_COLUMNS):
+            stored[key].steps[row[0]] = tuple(row)
         return stored
 
 

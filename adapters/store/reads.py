@@ -1,5 +1,6 @@
 """Queries on the read-model tables."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,14 +10,19 @@ from ...domain.chat import RULES_VERSION
 from ...domain.lease import Lease
 from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
 from ...projections.attempts import Attempt
+from ...projections.findings import FINDING_KINDS
 from ...projections.model import Page
+from ...projections.standing import ChatCounts
 from ...projections.summary import ChatState
 from ..clock import now_ms
 from .application import ChatApplication
-from .database import marks
+from .chat_filter import ChatFilter
+from .database import Row, Rows, marks
 from .paging import cut, key_cursor, key_in, page_size
 from .repository import require_present, state_now
 from .rows import ATTEMPT_COLUMNS, attempt_from, from_column, skill_column, to_column
+from .search import matching
+from .tenants import within
 from .writer import Writer
 
 _STATES = "SELECT chat_id, activity, rules, turn_id, turn_expires_at, state FROM tutorlog_chats"
@@ -28,12 +34,17 @@ _ATTEMPTS = (
     f"{_EVENT_AT.format('position')} AS posing, {_EVENT_AT.format('closed_position')} AS closing "
     "FROM tutorlog_attempts a"
 )
+_NEWEST_FIRST = "activity DESC, chat_id DESC"
+_SEARCHED_BY_INDEX = 1000
+_URGENT = "~"
+_COUNTED = ("needs_attention", "has_findings", "pending_question", "pending_problem")
 
 
 class Reads:
     def __init__(self, app: ChatApplication, writer: Writer) -> None:
         self._app = app
         self._query = app.database.query
+        self._find_text = app.database.find_text
         self._page = partial(app.database.query_page, most_bytes=MAX_PAGE_BYTES)
         self._writer = writer
 
@@ -53,35 +64,25 @@ class Reads:
         return found
 
     def summaries(
-        self,
-        *,
-        kind: str | None,
-        learner: str | None,
-        flags: dict[str, bool | None],
-        limit: int,
-        cursor: str | None,
+        self, wanted: ChatFilter, *, attention_first: bool, limit: int, cursor: str | None
     ) -> Page[ChatState]:
-        """`flags` maps a condition to whether it must hold."""
-        # Conditions are spelled out, never bound, so that their partial indexes apply.
-        where = ["NOT erased"]
-        where += [c if holds else f"NOT ({c})" for c, holds in flags.items() if holds is not None]
-        values: list[Any] = []
-        for column, text in (("learner", learner), ("kind", kind)):
-            if text is not None:
-                # A learner has few chats and a kind has many, so keep the planner off the kind.
-                where.append("kind || '' = ?" if column == "kind" and learner else f"{column} = ?")
-                values.append(to_column(text))
-        if cursor is not None:
-            where.append("(activity, chat_id) < (?, ?)")
-            values += key_in(cursor)
-        order = "activity DESC, chat_id DESC"
-        rows, is_full = self._page(
-            f"{_STATES} WHERE {' AND '.join(where)} ORDER BY {order} LIMIT ?",
-            [*values, page_size(limit) + 1],
-            order=order,
-            texts=["state"],
-        )
-        next_cursor = cut(rows, limit, lambda row: key_cursor(row[1], row[0]), is_full=is_full)
+        size, parts = page_size(limit), [wanted]
+        # A cursor that starts with the mark lies among the chats that need attention.
+        is_urgent = attention_first and (cursor is None or str(cursor).startswith(_URGENT))
+        if attention_first and wanted.needs_attention is None:
+            parts = [replace(wanted, needs_attention=each) for each in (True, False)]
+            parts = parts if is_urgent else parts[1:]
+        after = None if cursor is None else key_in(str(cursor).removeprefix(_URGENT))
+        rows, is_full = self._newest(parts[0], after, size + 1)
+        urgent = set(rows) if is_urgent else set[Row]()
+        if len(parts) > 1 and len(rows) <= size and not is_full:
+            rest, is_full = self._newest(parts[1], None, size + 1 - len(rows))
+            rows += rest
+
+        def cursor_of(row: Row) -> str:
+            return _URGENT * (row in urgent) + key_cursor(row[1], row[0])
+
+        next_cursor = cut(rows, size, cursor_of, is_full=is_full)
         # A row under newer rules is listed as it stands, so that one such chat hides no others.
         states = [
             (row[2] >= RULES_VERSION and _stored_state(row))
@@ -90,9 +91,57 @@ class Reads:
         ]
         return Page(items=states, next_cursor=next_cursor)
 
+    def _newest(
+        self, wanted: ChatFilter, after: tuple[int, str] | None, count: int
+    ) -> tuple[Rows, bool]:
+        where, values = wanted.conditions(now_ms())
+        if after is not None:
+            where.append("(activity, chat_id) < (?, ?)")
+            values += after
+
+        def page(*more: str, order: str = _NEWEST_FIRST) -> tuple[Rows, bool]:
+            sql = f"{_STATES} WHERE {' AND '.join([*where, *more])} ORDER BY {order} LIMIT ?"
+            return self._page(sql, [*values, count], order=_NEWEST_FIRST, texts=["state"])
+
+        if not (wanted.q and wanted.q.strip()):
+            return page()
+        # An index finds a common word at once, but is the slow way through a whole table.
+        edge = self._query(
+            f"SELECT activity FROM tutorlog_chats WHERE {' AND '.join(where)} "
+            f"ORDER BY {_NEWEST_FIRST} LIMIT 1 OFFSET {_SEARCHED_BY_INDEX}",
+            values,
+        )
+        match, words = matching(wanted.q, self._find_text, titles_only=wanted.titles_only)
+        values += words
+        if not edge:
+            return page(match)
+        rows, is_full = page(match, f"activity >= {edge[0][0]:d}")
+        if is_full or len(rows) == count:
+            return rows, is_full
+        return page(match, order="activity + 0 DESC, chat_id DESC")
+
+    def counts(self, tenant: str | None, learner: str | None, up_to: int) -> ChatCounts:
+        everyone = ChatFilter(tenant=tenant, learner=learner)
+        filters = [replace(everyone, finding=kind) for kind in FINDING_KINDS]
+        filters += [replace(everyone, **{flag: True}) for flag in _COUNTED]
+        conditions = [each.conditions(now_ms()) for each in filters]
+        # With an order, the planner reads each condition's own index and stops at the limit.
+        counts = ", ".join(
+            f"(SELECT count(*) FROM (SELECT 1 FROM tutorlog_chats WHERE {' AND '.join(where)} "
+            f"ORDER BY {_NEWEST_FIRST} LIMIT {up_to:d}) AS found)"
+            for where, _ in conditions
+        )
+        (row,) = self._query(f"SELECT {counts}", [v for _, values in conditions for v in values])
+        return ChatCounts(
+            up_to=up_to,
+            findings=dict(zip(FINDING_KINDS, row, strict=False)),
+            **dict(zip(_COUNTED, row[len(FINDING_KINDS) :], strict=True)),
+        )
+
     def attempts(
         self,
         *,
+        tenant: str | None,
         chat_id: str | None,
         learner: str | None,
         skill: str | None,
@@ -106,10 +155,11 @@ class Reads:
             where.append("s.skill = ?")
             values.append(skill_column(skill))
             leading = "s" if chat_id is None and learner is None else "a"
-        for column, text in (("a.chat_id", chat_id), ("a.learner", learner)):
-            if text is not None:
-                where.append(f"{column} = ?")
-                values.append(to_column(text))
+        if chat_id is not None:
+            where.append("a.chat_id = ?")
+            values.append(to_column(chat_id))
+        owners, names = within(tenant, learner, "a.")
+        where, values = where + owners, values + names
         order = f"{leading}.chat_id, {leading}.position"
         where.append(f"({order}) > (?, ?)")
         sql += f" WHERE {' AND '.join(where)} ORDER BY {order} LIMIT ?"

@@ -15,12 +15,23 @@ from ...domain.events import ChatErased, ChatStarted, Event, RecordImported
 from ...domain.lease import FREE, Lease
 from ...projections.attempts import attempt_row
 from ...projections.replay import Replay
+from ...projections.standing import counts_of, still_standing
 from ...projections.summary import ChatState, state_of
+from ...projections.usage import note_step
 from .damage import EVENTS_MISSING, folding, require_known_rules, unreadable
 from .growth import grown_size
 from .mapper import ChatEventStore, events_from
 from .recorder import ChatRecorder
-from .rows import Change, ChatRow, attempt_values, chat_row, skill_values, to_column
+from .rows import (
+    Change,
+    ChatRow,
+    attempt_values,
+    chat_row,
+    counts_in,
+    skill_values,
+    step_row,
+    to_column,
+)
 
 _decode_chat = json.Decoder(Chat).decode
 
@@ -35,7 +46,7 @@ class Stored(Struct, gc=False):
     learner: str | None = None
     fold: str = ""
     activity: int = 0
-    findings: int = 0
+    finding_counts: str = "{}"
     findings_version: int = 0
     turn_id: str | None = None
     turn_expires_at: int = 0
@@ -120,25 +131,29 @@ class ChatRepository(Repository[str]):
     def change_of(self, chat: Chat) -> Change:
         """The rows that commit with the chat's pending events."""
         stored: Stored = chat.stored or Stored()
-        events, row = chat.pending_events, chat_row(chat, _logged_state(chat))
+        events, row = chat.pending_events, chat_row(chat, _logged_state(chat), chat.lease)
         # Microseconds, so that commands within one millisecond still list in order.
         instants = (stored.micros, stored.activity) if events else (stored.activity,)
         within = (instant for instant in instants if instant // 1000 == chat.updated_at)
         row.activity = next(within, chat.updated_at * 1000)
-        row.findings, row.findings_version = stored.findings, stored.findings_version
-        row.turn_id, row.turn_expires_at = chat.lease.turn_id, chat.lease.expires_at
+        row.findings_version = stored.findings_version
         row.revision = (stored.revision or 0) + 1
         if not chat.erased:
             known = stored.size if stored.version == stored.head else 0
             row.size = grown_size(self._recorder, events, known) if events else known
         problems = (stored.replay.problems if stored.replay else {}) | chat.changed_problems
         attempts = [attempt_row(chat, problem) for problem in problems.values()]
+        steps = [*stored.replay.steps] if stored.replay else []
+        for event in events:
+            if not stored.replay or event.originator_version > stored.findings_version:
+                note_step(steps, event, chat.now)
         is_import = bool(events) and type(events[-1]) is RecordImported
         return Change(
             row,
             stored.revision,
             [attempt_values(attempt) for attempt in attempts],
             [skill for attempt in attempts for skill in skill_values(attempt)],
+            [step_row(step) for step in steps],
             replaces_attempts=stored.replay is not None,
             digest=events[-1].data.get("digest") if is_import else None,
         )
@@ -155,14 +170,15 @@ def _snapshot(chat_id: str, stored: Stored) -> Chat | None:
     return None
 
 
-def refold(chat: Chat, replay: Replay, *, findings: int | None = None) -> None:
+def refold(chat: Chat, replay: Replay) -> None:
     """Take the fold of a whole replay, which will replace every row of the chat."""
     stored: Stored = chat.stored
     if not replay.chat.erased:
         require_known_rules(chat.id, stored.rules)
     chat.restore(replay.chat)
     stored.replay, stored.findings_version = replay, chat.version
-    stored.findings = len(replay.audit.findings()) if findings is None else findings
+    stored.finding_counts = json.encode(counts_of(replay.findings())).decode()
+    stored.state = None
 
 
 def has_changed(chat: Chat) -> bool:
@@ -178,7 +194,9 @@ def _logged_state(chat: Chat) -> ChatState:
     """Made once, for both the answer and the row."""
     stored: Stored = chat.stored or Stored()
     if stored.state is None or stored.state.version != chat.version:
-        stored.state = state_of(chat)
+        found = counts_in(stored.finding_counts)
+        counts = still_standing(found, stored.findings_version, chat, chat.pending_events)
+        stored.state = state_of(chat, counts)
     return stored.state
 
 

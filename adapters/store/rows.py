@@ -8,12 +8,16 @@ from msgspec.structs import astuple, replace
 from ...domain.arguments import as_meant
 from ...domain.chat import RULES_VERSION, Chat
 from ...domain.errors import StoreError
+from ...domain.lease import Lease
 from ...domain.limits import MAX_NAME_LENGTH
 from ...domain.roles import OWN_PROBLEM, ProblemKind
 from ...domain.slot import solution_in, verdict_in
 from ...domain.values import JsonObject, as_object
 from ...projections.attempts import Attempt, AttemptRow
+from ...projections.standing import FindingCounts
 from ...projections.summary import ChatState
+from ...projections.usage import StepRow
+from .search import searchable
 
 # PostgreSQL text cannot hold NUL. U+FFFF is a noncharacter, set aside for uses such as this.
 _ESCAPE = "\uffff"
@@ -66,6 +70,7 @@ class ChatRow(Struct, gc=False):
     state: str
     fold: str
     tenant: str | None
+    search: str
     # The rest does not follow from the log alone.
     activity: int = 0
     findings: int = 0
@@ -74,14 +79,21 @@ class ChatRow(Struct, gc=False):
     turn_expires_at: int = 0
     revision: int = 0
     size: int = 0
+    finding_counts: str = "{}"
+    attention_at: int | None = None
 
 
 CHAT_COLUMNS = ChatRow.__struct_fields__
 DERIVED_CHAT_COLUMNS = CHAT_COLUMNS[: CHAT_COLUMNS.index("activity")]
 ATTEMPT_COLUMNS = AttemptRow.__struct_fields__
+STEP_COLUMNS = StepRow.__struct_fields__
 
 
-def chat_row(chat: Chat, state: ChatState) -> ChatRow:
+def chat_row(chat: Chat, state: ChatState, lease: Lease) -> ChatRow:
+    counts, attention_at = state.finding_counts, None
+    if state.attention:
+        # Nobody writes when a lease runs out, so the row says when that will be.
+        attention_at = lease.expires_at if state.attention == "open_call" else 0
     return ChatRow(
         to_column(chat.id),
         chat.version,
@@ -107,6 +119,28 @@ def chat_row(chat: Chat, state: ChatState) -> ChatRow:
         state.model_dump_json(),
         json.encode(chat.snapshot()).decode(),
         chat.tenant and to_column(chat.tenant),
+        searchable(chat),
+        findings=sum(counts.values()) if counts else 0,
+        turn_id=lease.turn_id,
+        turn_expires_at=lease.expires_at,
+        finding_counts=json.encode(counts).decode() if counts else "{}",
+        attention_at=attention_at,
+    )
+
+
+def counts_in(column: str) -> FindingCounts:
+    """A damaged column counts nothing, and `heal` mends it."""
+    try:
+        return {} if column == "{}" else json.decode(column, type=FindingCounts)
+    except DecodeError:
+        return {}
+
+
+def step_row(step: StepRow) -> StepRow:
+    """The step as its table holds it."""
+    provider, model = step.provider, step.model
+    return replace(
+        step, provider=provider and to_column(provider), model=model and to_column(model)
     )
 
 
@@ -177,7 +211,8 @@ class Change(Struct, gc=False):
     replaces: int | None
     attempts: list[tuple[Any, ...]]
     skills: list[tuple[str, int, str]]
-    # The attempts given are all that the chat has.
+    steps: list[StepRow]
+    # The attempts and steps given are all that the chat has.
     replaces_attempts: bool = False
     answer: Answer | None = None
     # That of the import which these events are.

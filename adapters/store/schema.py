@@ -6,6 +6,7 @@ FIRST_FORMAT_OF = {
     "tutorlog_events": 1,
     "tutorlog_attempts": 1,
     "tutorlog_attempt_skills": 1,
+    "tutorlog_steps": 2,
     "tutorlog_answers": 1,
     "tutorlog_imports": 2,
     "tutorlog_feed": 1,

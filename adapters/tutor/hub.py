@@ -110,7 +110,7 @@ class TurnHub:
         await asyncio.to_thread(require_own_tools, self._log.sync, chat)
         seconds = self.tutor.limits.lease_seconds
         lease = await self._log.take_lease(
-            chat, learner_input, seconds=seconds, idempotency_key=key
+            chat, learner_input, seconds=seconds, brief=not self.tutor.is_deck, idempotency_key=key
         )
         earlier = self._runs.get(chat)
         if earlier and earlier.turn.id == lease.turn_id:

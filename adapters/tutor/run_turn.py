@@ -27,7 +27,8 @@ async def run_turn_async(
 ) -> ChatState:
     """Store the input and let the tutor answer. Raises `TutorFailed` if it does not finish."""
     await asyncio.to_thread(require_own_tools, log.sync, chat)
-    async with log.turn(chat, learner_input, seconds=tutor.limits.lease_seconds) as turn:
+    seconds = tutor.limits.lease_seconds
+    async with log.turn(chat, learner_input, seconds=seconds, brief=not tutor.is_deck) as turn:
         on_event(TurnStarted(state=turn.state))
         await Runner(log, turn, tutor, on_event).play()
     on_event(TurnEnded(state=turn.state))

@@ -23,6 +23,7 @@ from ..migrations import FORMAT_VERSION, script
 from ..rows import ATTEMPT_COLUMNS, Answer, Change
 from ..schema import DATA_TABLES, tables_in
 from .citus import distribute_write, shard_count
+from .samples import sampled_columns, stop_sampling
 
 _Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -34,7 +35,9 @@ _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
 # Sent as bytes: in a `str`, one emoji makes every character take four.
 _TEXT = "convert_from(?, 'UTF8')"
 _JSON = f"CAST({_TEXT} AS json)"
-_WRITE = f"SELECT tutorlog_write(?, ?, {_JSON}, ?, {_TEXT}, ?, {_JSON}, {_JSON}, {_JSON}, ?, ?)"
+_WRITE = (
+    f"SELECT tutorlog_write(?, ?, {_JSON}, ?, {_TEXT}, ?, {_JSON}, {_JSON}, {_JSON}, ?, ?, {_JSON})"
+)
 _SECONDS_BETWEEN_LOOKS_FOR_SHARDS = 5.0
 # Without these, libpq waits for many minutes on a server that has gone silent.
 _DEFAULTS = {
@@ -150,6 +153,7 @@ class Postgres(Database):
             # On Citus, a look under other chats would send every command to every shard.
             time.time_ns() // 1_000_000 if change.answer and not self.is_sharded else None,
             change.digest,
+            _as_json(change.steps),
         )
         try:
             ((written,),) = self._run(_WRITE, values)
@@ -266,6 +270,10 @@ class Postgres(Database):
         if migrate and stored_format < FORMAT_VERSION:
             with _locked(connection):
                 self._migrate(connection, FORMAT_VERSION)
+        execute = partial(_execute, connection)
+        if migrate and shard_count(execute) and sampled_columns(execute):
+            with _locked(connection):
+                stop_sampling(execute)
 
     def _migrate(self, connection: _Connection, wanted_format: int) -> None:
         execute = partial(_execute, connection)
@@ -277,6 +285,8 @@ class Postgres(Database):
         connection.execute(script("postgres", stored_format, wanted_format).encode(), prepare=False)
         if is_sharded:
             distribute_write(execute)
+        elif wanted_format > 1:
+            stop_sampling(execute)
 
     def _has_meta_table(self, execute: Execute) -> bool:
         # A query, unlike `to_regclass`, sees a table that was made while we waited for the lock.

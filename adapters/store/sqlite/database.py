@@ -30,7 +30,7 @@ from ..database import (
     marks,
 )
 from ..migrations import FORMAT_VERSION, script
-from ..rows import ATTEMPT_COLUMNS, CHAT_COLUMNS, Answer, Change
+from ..rows import ATTEMPT_COLUMNS, CHAT_COLUMNS, STEP_COLUMNS, Answer, Change
 from ..schema import PUT_DIGEST
 from .sweeper import NOTE_ERASURE, Sweeper
 from .waiting import retry
@@ -50,6 +50,7 @@ _PUT_ATTEMPT = (
     f"VALUES ({marks(len(ATTEMPT_COLUMNS))}) {ON_SAME_ATTEMPT}"
 )
 _PUT_SKILL = "INSERT INTO tutorlog_attempt_skills VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+_PUT_STEP = f"INSERT INTO tutorlog_steps VALUES (?, {marks(len(STEP_COLUMNS))})"
 _PUT_ANSWER = f"INSERT INTO tutorlog_answers VALUES (?, ?, ?, ?, ?) {ON_SAME_KEY}"
 
 _PASSING_FAULTS = (
@@ -301,6 +302,9 @@ def _write(connection: sqlite3.Connection, events: Sequence[StoredEvent], change
     if change.replaces_attempts:
         connection.execute("DELETE FROM tutorlog_attempts WHERE chat_id = ?", chat)
         connection.execute("DELETE FROM tutorlog_attempt_skills WHERE chat_id = ?", chat)
+        connection.execute("DELETE FROM tutorlog_steps WHERE chat_id = ?", chat)
+    if change.steps:
+        connection.executemany(_PUT_STEP, [chat + astuple(step) for step in change.steps])
     if change.attempts:
         connection.executemany(_PUT_ATTEMPT, change.attempts)
     if change.skills:

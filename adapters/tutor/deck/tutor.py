@@ -28,7 +28,7 @@ _OPENING_EVENTS = 4
 
 
 class DeckTutor(Tutor):
-    """Poses a deck's problems in order, hints on a wrong answer and concludes on a right one."""
+    """Poses due skills first, hints on a wrong answer and concludes on a right one."""
 
     is_deck = True
 
@@ -52,7 +52,7 @@ class DeckTutor(Tutor):
         if cue.is_first_step:
             again = "From the top. " if round_is_over else ""
             lead = f"{again}Problem {len(cards) - len(left) + 1} of {len(cards)}."
-            card = left[0]
+            card = await _most_due(cue, left)
             posing = {"statement": card.statement, "modelSolution": card.solution}
             return self._step(cue, lead, PROBLEM, {**posing, "target": card.skills})
         # After a conclusion, the learner says when to go on.
@@ -113,6 +113,18 @@ class DeckTutor(Tutor):
         if tool:
             content.append(tool_call(f"deck_{cue.turn.state.version}", tool, arguments).block)
         return {"role": "assistant", "content": content, "provider": "tutorlog", "model": "deck"}
+
+
+async def _most_due(cue: Cue, cards: list[Card]) -> Card:
+    """The first in the deck's order, of those for the skill that has been due the longest."""
+    state = cue.turn.state
+    if state.learner is not None:
+        for known in await cue.log.progress(state.learner, tenant=state.tenant):
+            if known.due_at <= state.updated_at:
+                for card in cards:
+                    if known.skill in card.skills:
+                        return card
+    return cards[0]
 
 
 def _why_not_judged(typed: str, card: Card, *, is_final: bool) -> str | None:

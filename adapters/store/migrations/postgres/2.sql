@@ -1,14 +1,10 @@
 -- Unreleased: every change to the schema goes here, and in sqlite/2.sql.
 
-ALTER TABLE tutorlog_attempts ADD COLUMN kind TEXT NOT NULL DEFAULT 'problem';
-ALTER TABLE tutorlog_attempts ADD COLUMN shown TEXT NOT NULL DEFAULT '{}';
-ALTER TABLE tutorlog_attempts ADD COLUMN solved BOOLEAN NOT NULL DEFAULT FALSE;
-ALTER TABLE tutorlog_attempts ADD COLUMN arguments TEXT;
-
 -- ANALYZE copies samples of a column into pg_stats, out of erasure's reach, so none are taken of
 -- text. Giving a column the type that it has drops those it already has, and rewrites no rows.
 -- This comes first: Citus passes no SET STATISTICS on, so shards are reached over other
--- connections, which would wait for this transaction's locks.
+-- connections, which would wait for this transaction's locks. Opening the database does the same
+-- for the columns that are added below.
 DO $$
 DECLARE
     is_sharded boolean := false;
@@ -56,7 +52,48 @@ END $$;
 -- 0 until it is counted.
 ALTER TABLE tutorlog_chats ADD COLUMN size BIGINT NOT NULL DEFAULT 0;
 
+ALTER TABLE tutorlog_attempts ADD COLUMN kind TEXT NOT NULL DEFAULT 'problem';
+ALTER TABLE tutorlog_attempts ADD COLUMN shown TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE tutorlog_attempts ADD COLUMN solved BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE tutorlog_attempts ADD COLUMN arguments TEXT;
 UPDATE tutorlog_attempts SET solved = TRUE WHERE outcome IN ('solved', 'solvedWithHints');
+
+-- Opening the database fills these, by refolding each chat that is under older rules.
+CREATE INDEX tutorlog_chats_under_older_rules ON tutorlog_chats (chat_id) WHERE rules < 2;
+ALTER TABLE tutorlog_chats ADD COLUMN search TEXT COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE tutorlog_chats ADD COLUMN finding_counts TEXT COLLATE "C" NOT NULL DEFAULT '{}';
+ALTER TABLE tutorlog_chats ADD COLUMN attention_at BIGINT;
+CREATE INDEX tutorlog_chats_needing_attention ON tutorlog_chats (activity, chat_id)
+    WHERE attention_at IS NOT NULL;
+CREATE INDEX tutorlog_chats_with_question ON tutorlog_chats (activity, chat_id)
+    WHERE pending_question;
+CREATE INDEX tutorlog_chats_with_phantom_problem ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%phantom_problem%';
+CREATE INDEX tutorlog_chats_with_false_conclusion ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%false_conclusion%';
+CREATE INDEX tutorlog_chats_with_frozen_gate ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%frozen_gate%';
+CREATE INDEX tutorlog_chats_with_dangling_call ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%dangling_call%';
+CREATE INDEX tutorlog_chats_with_stray_result ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%stray_result%';
+CREATE INDEX tutorlog_chats_with_reused_call_id ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%reused_call_id%';
+CREATE INDEX tutorlog_chats_with_unanswered_input ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%unanswered_input%';
+
+CREATE TABLE tutorlog_steps (
+    chat_id TEXT COLLATE "C" NOT NULL,
+    position INTEGER NOT NULL,
+    made_at BIGINT NOT NULL,
+    provider TEXT COLLATE "C",
+    model TEXT COLLATE "C",
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cache_read_tokens INTEGER NOT NULL,
+    cache_write_tokens INTEGER NOT NULL,
+    PRIMARY KEY (chat_id, position)
+);
 
 -- The digests by which an imported chat is known again. They hold no text, and outlive erasure.
 -- An empty one stands for those of a chat from format 1, until they are first needed.
@@ -66,11 +103,12 @@ CREATE TABLE tutorlog_imports (
     PRIMARY KEY (chat_id, digest)
 );
 CREATE INDEX tutorlog_imports_by_digest ON tutorlog_imports (digest);
-ALTER TABLE tutorlog_imports ALTER digest SET STATISTICS 0;
 DO $$
 BEGIN
     IF EXISTS (SELECT FROM pg_extension WHERE extname = 'citus') THEN
         IF EXISTS (SELECT FROM pg_dist_shard WHERE logicalrelid = 'tutorlog_events'::regclass) THEN
+            PERFORM create_distributed_table(
+                'tutorlog_steps', 'chat_id', colocate_with => 'tutorlog_chats');
             PERFORM create_distributed_table(
                 'tutorlog_imports', 'chat_id', colocate_with => 'tutorlog_chats');
         END IF;
@@ -155,7 +193,7 @@ DROP FUNCTION tutorlog_write;
 CREATE FUNCTION tutorlog_write(
     chat text, replaces bigint, chat_row json, first_version integer, lines text,
     replaces_attempts boolean, attempts json, skills json, new_answer json, sole_key_at bigint,
-    import_digest text
+    import_digest text, steps json
 ) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '15s' AS $$
 DECLARE
     c tutorlog_chats := json_populate_record(NULL::tutorlog_chats, chat_row);
@@ -182,7 +220,8 @@ BEGIN
             calls_dangling = c.calls_dangling, stray_results = c.stray_results, state = c.state,
             fold = c.fold, activity = c.activity, findings = c.findings,
             findings_version = c.findings_version, turn_id = c.turn_id,
-            turn_expires_at = c.turn_expires_at, revision = c.revision, size = c.size
+            turn_expires_at = c.turn_expires_at, revision = c.revision, size = c.size,
+            search = c.search, finding_counts = c.finding_counts, attention_at = c.attention_at
         WHERE chat_id = chat AND revision = replaces;
     END IF;
     IF NOT FOUND THEN
@@ -197,6 +236,7 @@ BEGIN
     IF replaces_attempts THEN
         DELETE FROM tutorlog_attempts WHERE chat_id = chat;
         DELETE FROM tutorlog_attempt_skills WHERE chat_id = chat;
+        DELETE FROM tutorlog_steps WHERE chat_id = chat;
     END IF;
     IF attempts IS NOT NULL THEN
         FOR a IN SELECT * FROM json_populate_recordset(NULL::tutorlog_attempts, attempts) LOOP
@@ -215,6 +255,12 @@ BEGIN
             INSERT INTO tutorlog_attempt_skills VALUES (chat, s.position, s.skill)
             ON CONFLICT DO NOTHING;
         END LOOP;
+    END IF;
+    IF steps IS NOT NULL THEN
+        INSERT INTO tutorlog_steps
+        SELECT chat, position, made_at, provider, model,
+               input_tokens, output_tokens, cache_read_tokens, cache_write_tokens
+        FROM json_populate_recordset(NULL::tutorlog_steps, steps);
     END IF;
     IF new_answer IS NOT NULL THEN
         k := json_populate_record(NULL::tutorlog_answers, new_answer);

@@ -31,6 +31,43 @@ ALTER TABLE tutorlog_meta ADD COLUMN erasures INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tutorlog_meta ADD COLUMN swept INTEGER NOT NULL DEFAULT 0;
 UPDATE tutorlog_meta SET erasures = (SELECT count(*) FROM tutorlog_chats WHERE erased);
 
+-- Opening the database fills these, by refolding each chat that is under older rules.
+CREATE INDEX tutorlog_chats_under_older_rules ON tutorlog_chats (chat_id) WHERE rules < 2;
+ALTER TABLE tutorlog_chats ADD COLUMN search TEXT NOT NULL DEFAULT '';
+ALTER TABLE tutorlog_chats ADD COLUMN finding_counts TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE tutorlog_chats ADD COLUMN attention_at INTEGER;
+CREATE INDEX tutorlog_chats_needing_attention ON tutorlog_chats (activity, chat_id)
+    WHERE attention_at IS NOT NULL;
+CREATE INDEX tutorlog_chats_with_question ON tutorlog_chats (activity, chat_id)
+    WHERE pending_question;
+CREATE INDEX tutorlog_chats_with_phantom_problem ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%phantom_problem%';
+CREATE INDEX tutorlog_chats_with_false_conclusion ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%false_conclusion%';
+CREATE INDEX tutorlog_chats_with_frozen_gate ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%frozen_gate%';
+CREATE INDEX tutorlog_chats_with_dangling_call ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%dangling_call%';
+CREATE INDEX tutorlog_chats_with_stray_result ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%stray_result%';
+CREATE INDEX tutorlog_chats_with_reused_call_id ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%reused_call_id%';
+CREATE INDEX tutorlog_chats_with_unanswered_input ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%unanswered_input%';
+
+CREATE TABLE tutorlog_steps (
+    chat_id TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    made_at INTEGER NOT NULL,
+    provider TEXT,
+    model TEXT,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cache_read_tokens INTEGER NOT NULL,
+    cache_write_tokens INTEGER NOT NULL,
+    PRIMARY KEY (chat_id, position)
+) STRICT, WITHOUT ROWID;
+
 -- The digests by which an imported chat is known again. They hold no text, and outlive erasure.
 -- An empty one stands for those of a chat from format 1, until they are first needed.
 CREATE TABLE tutorlog_imports (
