@@ -28,6 +28,7 @@ FindingKind = Literal[
     "stray_result",
     "reused_call_id",
     "unanswered_input",
+    "bad_media",
 ]
 FINDING_KINDS: tuple[FindingKind, ...] = get_args(FindingKind)
 

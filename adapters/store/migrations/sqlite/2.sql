@@ -54,6 +54,8 @@ CREATE INDEX tutorlog_chats_with_reused_call_id ON tutorlog_chats (activity, cha
     WHERE finding_counts LIKE '%reused_call_id%';
 CREATE INDEX tutorlog_chats_with_unanswered_input ON tutorlog_chats (activity, chat_id)
     WHERE finding_counts LIKE '%unanswered_input%';
+CREATE INDEX tutorlog_chats_with_bad_media ON tutorlog_chats (activity, chat_id)
+    WHERE finding_counts LIKE '%bad_media%';
 
 CREATE TABLE tutorlog_steps (
     chat_id TEXT NOT NULL,
