@@ -39,7 +39,7 @@ def repair(
     found = history_of(history, format)
     record = record_from(found, error_pattern=compiled(error_pattern)).under(roles_of(tool_roles))
     events = events_to_import(record, [], now_ms())
-    replay, mended = Replay(record.id, events), Repair(found.format, found.items, events)
+    replay, mended = Replay(record.id, events), Repair(found, events)
     valid = found.around(mended.items)
     if key := unpacked(history)[1]:
         valid[key] = written_like(history[key], mended.items) if mended.changes else history[key]

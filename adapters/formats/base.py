@@ -36,6 +36,8 @@ class Format(ABC):
     hints: frozenset[str] = frozenset()
     history_key = "messages"
     system_keys: tuple[str, ...] = ("system",)
+    # A wrapper with one of these carries on from messages that the provider holds.
+    continuing_keys: tuple[str, ...] = ()
     # Adjacent messages of the model's are one reply.
     joins_replies = False
     # A reply has one of these at least.

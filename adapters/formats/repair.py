@@ -17,8 +17,8 @@ from ...domain.events import Event, ToolAnswered, ToolCalled
 from ...domain.messages import ASSISTANT, Message
 from ...domain.parts import ToolCall, ToolResult
 from ...domain.values import JsonObject, as_list, as_object, spelled_out
-from .base import Format
 from .histories import is_aside, reads_as_error
+from .recognition import History
 from .record import RECORD
 from .spelling import as_meant
 
@@ -36,7 +36,10 @@ class _Placed:
 class Repair:
     """`events` are those that the same items gave. `items` and `changes` are the outcome."""
 
-    def __init__(self, written_in: Format, saved: list[JsonObject], events: list[Event]) -> None:
+    def __init__(self, history: History, events: list[Event]) -> None:
+        written_in, saved = history.format, history.items
+        # Until the first reply, results answer calls that only the provider has.
+        self._continues = any(map(history.fields.get, written_in.continuing_keys))
         self._format = written_in
         meant = saved if written_in is RECORD else as_meant(saved)
         self._items: list[JsonObject] = to_builtins(meant)
@@ -68,6 +71,7 @@ class Repair:
         replies: defaultdict[int, list[tuple[Call, ToolCall, int]]] = defaultdict(list)
         results: dict[int, _Placed] = {}
         for index, (item, messages) in enumerate(zip(self._items, self._read, strict=True)):
+            self._continues &= not _is_reply(messages)
             placed = iter(self._results_in(item, index))
             for role, part in ((m.role, part) for m in messages for part in m.parts):
                 if type(part) is ToolCall and role == ASSISTANT:
@@ -77,7 +81,7 @@ class Repair:
                     call, result = next(answered), next(placed, None)
                     if call and result:
                         results[call.position] = result
-                    elif result:
+                    elif result and not self._continues:
                         self._taken.add(id(result.piece))
                         self._note(item, f"dropped the stray result for {part.call_id!r}")
         waiting = {call.position for call in chat.reply.waiting_calls}

@@ -116,6 +116,7 @@ class Responses(ProviderFormat):
     )
     history_key = "input"
     system_keys = ("instructions",)
+    continuing_keys = ("previous_response_id", "conversation")
     joins_replies = True
     reply_keys = ("output", "response")
     writer = ResponsesWriter

@@ -85,3 +85,10 @@ def test_any_jumble_becomes_valid_keeps_its_text_and_then_stays(name, data):
 def test_a_failed_reply_of_a_record_gets_no_result_since_it_is_never_sent():
     failed = record(user("Hi."), reply(call("read", "r"), stopReason="error"))
     assert repair(failed).history == failed
+
+
+def test_outputs_for_a_response_that_the_provider_holds_are_not_stray():
+    items = [{"type": "function_call_output", "call_id": "a", "output": "Done."}, user("Next.")]
+    request = {"previous_response_id": "resp_1", "input": items}
+    assert repair(request).history == request
+    assert repair({"input": items}).history == {"input": items[1:]}
