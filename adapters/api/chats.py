@@ -88,7 +88,12 @@ def _described(record: Record) -> JsonObject:
     """Format 1's keys hold a digest of these fields, so later ones count only where given."""
     first = ("id", "kind", "title", "learner", "coverage", "fields", "messages", "converted")
     later = [name for name in ("roles",) if getattr(record, name)]
-    return {name: getattr(record, name) for name in (*first, *later)}
+    written = {
+        "format": "record",
+        "messages": record.messages,
+        "system": record.fields.get("system"),
+    }
+    return {name: getattr(record, name) for name in (*first, *later)} | {"written": written}
 
 
 def _new_chat_id() -> str:

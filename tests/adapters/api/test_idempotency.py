@@ -83,3 +83,15 @@ def test_the_answers_to_many_results_stay_small_and_repeat_whole(db, log):
     first = answer_all()
     assert sql(db, "SELECT max(length(answer)) FROM tutorlog_answers")[0][0] < 1500
     assert answer_all() == first
+
+
+def test_requests_have_the_digests_that_format_1_stored_under_their_keys(sqlite_db, sqlite_log):
+    sqlite_log.start_chat(id="c", idempotency_key="1")
+    sqlite_log.send("c", text("Hi."), idempotency_key="2")
+    sqlite_log.import_record(case("stuck-slot"), idempotency_key="3")
+    stored = sql(sqlite_db, "SELECT request FROM tutorlog_answers ORDER BY 1")
+    assert [request for (request,) in stored] == [
+        "13f0e8ec4bf9b1417d841c19996dcddc",
+        "39aca38492c835efcb3c61268ce712dd",
+        "d832e2567b2f0227bae68bfad44042b5",
+    ]
