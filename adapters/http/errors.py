@@ -85,6 +85,7 @@ async def _http_error(request: Request, error: Any) -> Response:
 def _allowed(request: Request) -> str:
     """The router names only the methods of the first route with this path."""
     asked = {name: request.scope[name] for name in ("type", "path", "headers")}
+    asked["root_path"] = request.scope.get("root_path", "")
     methods = {
         method.value
         for method in HTTPMethod

@@ -1,7 +1,7 @@
 // Choosing a topic and skills, and starting a practice chat.
 
 import { byId, enableButtons, kept } from "./page.js";
-import { newKey, post } from "./requests.js";
+import { located, newKey, post } from "./requests.js";
 
 const form = byId("start");
 const topic = byId("topic");
@@ -74,7 +74,7 @@ form.addEventListener("submit", async (event) => {
     // The chat's page finds a reply owed, and streams it.
     await post(`/v1${path}/inputs`, text ? { type: "text", text } : { type: "next" }, `${attempt}+`);
     draft.set(null);
-    location.assign(path);
+    location.assign(located(path));
   } catch (error) {
     byId("error").textContent = `${error.message} Press Start to try again.`;
     byId("error").hidden = false;

@@ -9,8 +9,12 @@ export class Refusal extends Error {
 
 const unreachable = () => new Refusal("The server cannot be reached.");
 
+// Where one of the server's paths is, since a host can mount the server under any other.
+export const located = (path) => new URL(`..${path}`, import.meta.url);
+
 export async function request(url, options) {
-  const response = await fetch(url, options).catch(() => Promise.reject(unreachable()));
+  const address = url instanceof URL ? url : located(url);
+  const response = await fetch(address, options).catch(() => Promise.reject(unreachable()));
   if (response.ok) return response;
   if (response.status === 401) {
     throw new Refusal("You are signed out. Open your sign-in link again.", 401);

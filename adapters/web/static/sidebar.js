@@ -1,7 +1,7 @@
 // The list of chats: filtered, paged and kept fresh.
 
 import { byId, forgetAll, kept, swap, whileVisible } from "./page.js";
-import { piece, request } from "./requests.js";
+import { located, piece, request } from "./requests.js";
 
 const { view, current } = byId("sidebar").dataset;
 const place = kept("sidebar", "sessionStorage");
@@ -61,7 +61,7 @@ byId("sign-out").addEventListener("click", async () => {
     byId("connection").textContent = error.message;
     if (error.status !== 401) return;
   }
-  location.assign("/");
+  location.assign(located("/"));
   forgetAll();
 });
 
