@@ -22,6 +22,7 @@ MAX_PAGE_SIZE = 1000
 # A page ends with the item that reaches this.
 MAX_PAGE_BYTES = 4 * MIB
 MAX_LEASE_SECONDS = 3600
+MAX_TOKEN_SECONDS = 90 * 24 * 3600
 
 # A value takes far more memory than its JSON does, and an event more still.
 _SIZE_OF_A_MARK = 16

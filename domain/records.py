@@ -41,6 +41,8 @@ class Record(Struct, frozen=True, omit_defaults=True):
     # Not a provider's history, a pi session or a bare list of messages.
     is_chat_record: bool = True
     has_own_kind: bool = True
+    tenant: str | None = None
+    metadata: JsonObject | None = None
 
     def under(self, roles: Roles | None) -> "Record":
         return replace(self, roles=agreed(self.roles, roles, "the record"))
@@ -56,7 +58,7 @@ def record_of(events: Sequence[Event]) -> JsonObject:
 
 def _fields_of(events: Sequence[Event]) -> JsonObject:
     fields: JsonObject = {}
-    learner = None
+    learner = metadata = None
     for event in events:
         data = event.data
         if type(event) is RecordImported:
@@ -64,7 +66,10 @@ def _fields_of(events: Sequence[Event]) -> JsonObject:
         elif type(event) is ChatStarted or type(event) is ChatChanged:
             if type(event) is ChatStarted:
                 fields = {"id": event.originator_id, "createdAt": iso_of(data["timestamp"])}
-            fields.update({k: data[k] for k in ("title", "kind", "coverage") if k in data})
+            fields.update(
+                {k: data[k] for k in ("title", "kind", "coverage", "metadata") if k in data}
+            )
+            metadata = data.get("metadata", metadata)
             if "learner" in data:
                 learner = data["learner"]
                 fields.pop("learner", None)
@@ -75,6 +80,10 @@ def _fields_of(events: Sequence[Event]) -> JsonObject:
     # A record's own learner stays as it was written, unless the chat has changed hands.
     if (own in (None, "") and learner is not None) or as_text(own) not in ("", learner):
         fields["learner"] = learner
+    if (tenant := events[0].data.get("tenant")) not in (None, as_text(fields.get("tenant"))):
+        fields["tenant"] = tenant
+    if metadata is not None and fields.get("metadata") is None:
+        fields["metadata"] = metadata
     return fields
 
 
@@ -82,6 +91,8 @@ def events_to_import(
     record: Record, logged: Sequence[Event], now: int, usual_roles: Roles | None = None
 ) -> list[Event]:
     """What the record adds to its chat's events. `usual_roles` are for a new one that has none."""
+    if logged:
+        _require_same_tenant(record, logged)
     stored = settings_in(logged).roles if logged else None
     roles = agreed(stored, record.roles, f"chat {record.id!r}") or usual_roles
     if roles is None:
@@ -104,7 +115,12 @@ def events_to_import(
         created_at = millis_from_iso(record.fields.get("createdAt")) or now
         source = {"source": record.source} if record.source else {}
         fixed = {**source, "toolRoles": declaration_of(roles), "timestamp": created_at}
-        add(ChatStarted, {**_settings(record), "learner": record.learner, **fixed})
+        if record.tenant is not None:
+            fixed["tenant"] = record.tenant
+        add(
+            ChatStarted,
+            {**_settings(record), "learner": record.learner, **fixed, **_metadata(record)},
+        )
     elif changes := _changes(record, logged, is_newer=is_newer):
         add(ChatChanged, {**changes, "timestamp": now})
     for message in record.messages[len(known) :]:
@@ -200,7 +216,7 @@ def _is_newer(record: Record, logged: Sequence[Event], fields: JsonObject, known
         return len(record.messages) > known
     seen = [fields, *(event.data["record"] for event in logged if type(event) is RecordImported)]
     # An export adds these, and they have checks of their own.
-    apart = {"learner": None, "toolRoles": None}
+    apart = {"learner": None, "toolRoles": None, "tenant": None}
     if any({**earlier, **apart} == {**record.fields, **apart} for earlier in seen):
         return False
     theirs, ours = (millis_from_iso(each.get("updatedAt")) or 0 for each in (record.fields, fields))
@@ -210,6 +226,24 @@ def _is_newer(record: Record, logged: Sequence[Event], fields: JsonObject, known
 def _settings(record: Record) -> JsonObject:
     settings: JsonObject = {"kind": record.kind, "title": record.title}
     return settings if record.coverage is None else {**settings, "coverage": record.coverage}
+
+
+def _metadata(record: Record) -> JsonObject:
+    """It goes last in an event, so that erasure never takes a key of it for the learner."""
+    return {} if record.metadata is None else {"metadata": record.metadata}
+
+
+def _require_same_tenant(record: Record, logged: Sequence[Event]) -> None:
+    tenant = logged[0].data.get("tenant")
+    if tenant == record.tenant:
+        return
+    # Format 1 kept a record's `tenant` as a key like any other.
+    fields = _fields_of(logged)
+    unread = as_text(fields.get("tenant", as_object(fields.get("request")).get("tenant")))
+    if tenant is not None or unread != record.tenant:
+        raise Contradiction(
+            f"chat {record.id!r} is stored under another tenant, and an import never changes that"
+        )
 
 
 def _changes(record: Record, logged: Sequence[Event], *, is_newer: bool) -> JsonObject:
@@ -224,4 +258,5 @@ def _changes(record: Record, logged: Sequence[Event], *, is_newer: bool) -> Json
                 f"not {record.learner!r}; change its learner first"
             )
         wanted["learner"] = record.learner
+    wanted |= _metadata(record) if is_newer else {}
     return {name: value for name, value in wanted.items() if current.get(name) != value}

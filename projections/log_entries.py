@@ -18,6 +18,7 @@ class LogEntry(ReadModel):
 
 class FeedEntry(LogEntry):
     position: int
+    tenant: str | None
 
 
 class FeedPage(Items[FeedEntry]):

@@ -30,6 +30,7 @@ class Chats:
 
     def start(self, new: NewChat, key: str | None) -> ChatState:
         request = keyed(key, ChatState, "start", new, creates=True)
+        request = request and request.within(new.tenant)
 
         def decide(chat: Chat) -> ChatState:
             if chat.version and new.id is None:
@@ -81,6 +82,7 @@ class Chats:
             return Imported(**vars(report), outcome="updated" if logged else "created")
 
         request = keyed(key, Imported, "import", _described(given), creates=True)
+        request = request and request.within(given.tenant)
         return self._writer.transact(record.id, decide, request, must_exist=False)
 
 

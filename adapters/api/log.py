@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ...domain import commands, dismissal, retraction
 from ...domain.chat import Chat
 from ...domain.declarations import ToolRoles, declaration_of
-from ...domain.errors import InvalidInput, TutorLogError, Unavailable
+from ...domain.errors import InvalidInput, TutorLogError, Unavailable, UnknownChat
 from ...domain.inputs import Pick
 from ...domain.limits import MAX_PAGE_SIZE
 from ...domain.records import Record, record_of
@@ -40,6 +40,7 @@ from ..importing.documents import read_document
 from ..importing.files import Found
 from ..importing.identity import Siblings
 from ..plain_json import checked, plain
+from ..spans import traced
 from ..store import totals
 from ..store.application import DEFAULT_TIMEOUT, ChatApplication
 from ..store.chat_filter import ChatFilter
@@ -52,6 +53,8 @@ from ..store.imports import Imports
 from ..store.paging import MAX_POSITION, bounded, page_size
 from ..store.reads import Reads
 from ..store.repository import state_now
+from ..store.revocations import Revocations, learner_subject
+from ..store.tenants import owner_of, tenant_of
 from ..store.totals import UsageBy
 from ..store.writer import Writer
 from .answers import Imported, Step, TurnLease, step_of
@@ -72,6 +75,7 @@ from .arguments import (
 )
 from .chats import Chats
 from .leases import DEFAULT_LEASE_SECONDS, Leases
+from .tenancy import derived_id, in_tenant
 from .transcripts import Transcripts, limits_of, tools
 from .turn import Turn
 
@@ -114,6 +118,8 @@ class TutorLog:
         self.reads = Reads(self._app, self._writer)
         self._history = History(self._app, self.reads)
         self.transcripts = Transcripts(self._app)
+        self.revocations = Revocations(self._app.database)
+        self.owner_of = partial(owner_of, self._app.database)
         self.habits = Habits(self.transcripts.recent_replies)
         try:
             # Queries across chats touch none of them, so they would miss those of an older format.
@@ -137,6 +143,7 @@ class TutorLog:
 
     # Commands
 
+    @traced
     def start_chat(
         self,
         *,
@@ -145,6 +152,9 @@ class TutorLog:
         learner: str | None = None,
         picks: Sequence[Pick | Mapping[str, Any]] = (),
         id: str | None = None,  # noqa: A002
+        tenant: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        derive_id: bool = False,
         tool_roles: RolesLike | None = None,
         idempotency_key: str | None = None,
     ) -> ChatState:
@@ -154,15 +164,22 @@ class TutorLog:
             "title": title,
             "learner": learner,
             "picks": picks,
+            "tenant": tenant,
+            "metadata": metadata,
         }
         given["tool_roles"] = self._tool_roles if tool_roles is None else tool_roles
-        return self._chats.start(checked(NEW_CHAT, given, "chat"), idempotency_key)
+        new = checked(NEW_CHAT, given, "chat")
+        if derive_id and new.tenant and new.id:
+            new = new.model_copy(update={"id": derived_id(self._app.database, new.tenant, new.id)})
+        return self._chats.start(new, idempotency_key)
 
+    @traced
     def update(self, chat: str, *, idempotency_key: str | None = None, **changes: Any) -> ChatState:
-        """Change any of `title`, `learner` and, in a teach chat, `coverage`."""
+        """Change any of `title`, `learner`, `metadata` and, in a teach chat, `coverage`."""
         wanted = checked(CHAT_CHANGES, changes, "change")
         return self._chats.update(text(chat, "chat"), wanted, idempotency_key)
 
+    @traced
     def send(
         self, chat: str, learner_input: InputLike, *, idempotency_key: str | None = None
     ) -> ChatState:
@@ -170,6 +187,7 @@ class TutorLog:
         given = checked(INPUT, learner_input, "input")
         return self._run(chat, lambda c: commands.send(c, given), idempotency_key, "send", given)
 
+    @traced
     def dismiss(
         self,
         chat: str,
@@ -186,6 +204,7 @@ class TutorLog:
 
         return self._run(chat, decide, idempotency_key, "dismiss", call_id, position)
 
+    @traced
     def record_step(
         self,
         chat: str,
@@ -207,6 +226,7 @@ class TutorLog:
         request = keyed(idempotency_key, Step, "step", chat, given.as_json(), turn_id)
         return self._writer.transact(chat, decide, request)
 
+    @traced
     def record_result(
         self,
         chat: str,
@@ -237,6 +257,7 @@ class TutorLog:
 
         return self._run(chat, decide, idempotency_key, "result", given, turn_id)
 
+    @traced
     def await_approval(
         self,
         chat: str,
@@ -254,6 +275,7 @@ class TutorLog:
 
         return self._run(chat, decide, idempotency_key, "approval", *named)
 
+    @traced
     def retract_step(
         self, chat: str, *, turn_id: str | None = None, idempotency_key: str | None = None
     ) -> ChatState:
@@ -262,6 +284,7 @@ class TutorLog:
         decide = partial(retraction.retract_step, turn_id=turn_id)
         return self._run(chat, decide, idempotency_key, "retraction", turn_id)
 
+    @traced
     def compact(
         self,
         chat: str,
@@ -282,6 +305,7 @@ class TutorLog:
 
         return self._run(chat, decide, idempotency_key, "compact", summary, first_kept, turn_id)
 
+    @traced
     def recover(
         self,
         chat: str,
@@ -307,6 +331,7 @@ class TutorLog:
             self._run(chat, partial(commands.note_recovery, remedy=fact, turn_id=turn_id), None)
         return bool(fact)
 
+    @traced
     def take_lease(
         self,
         chat: str,
@@ -361,6 +386,7 @@ class TutorLog:
         turn_id, seconds = text(turn_id, "turn_id"), checked(LEASE_SECONDS, seconds, "seconds")
         return self._leases.renew(text(chat, "chat"), turn_id, seconds)
 
+    @traced
     def release_lease(self, chat: str, turn_id: str) -> ChatState:
         """Does nothing if that turn has already ended."""
         return self._leases.release(text(chat, "chat"), turn_id)
@@ -377,12 +403,15 @@ class TutorLog:
 
     # Whole chats and whole logs
 
+    @traced
     def import_record(
         self,
         record: Any,
         *,
         format: str | None = None,  # noqa: A002
         learner: str | None = None,
+        tenant: str | None = None,
+        derive_id: bool = False,
         tool_roles: RolesLike | None = None,
         error_pattern: str | re.Pattern[str] | None = None,
         idempotency_key: str | None = None,
@@ -396,19 +425,28 @@ class TutorLog:
             record = read_document(
                 record, format_name=format, learner=learner, error_pattern=compiled(error_pattern)
             )
+        tenant = optional_text(tenant, "tenant")
+        record = in_tenant(self._app.database, record, tenant, derive_id=derive_id)
         record, usual = record.under(roles_of(tool_roles)), self._usual_roles
         return self._chats.import_record(record, siblings, usual, idempotency_key)
 
-    def erase(self, chat: str | None = None, *, learner: str | None = None) -> list[str]:
+    @traced
+    def erase(
+        self, chat: str | None = None, *, learner: str | None = None, tenant: str | None = None
+    ) -> list[str]:
         """Remove a chat, or all of a learner's, for good. Answers with the ids that it retired."""
+        tenant = optional_text(tenant, "tenant")
         if chat is not None and learner is None:
             erased = [text(chat, "chat")]
+            if tenant is not None and tenant_of(self._app.database, erased[0]) != tenant:
+                raise UnknownChat(f"no chat has the id {chat!r}")
             self._imports.before_erasure(chat=erased[0])
             self._writer.transact(erased[0], partial(erase, self._app), folded=False)
         elif chat is None and learner is not None:
             learner = text(learner, "learner")
+            self.revocations.add(learner_subject(tenant, learner))
             self._imports.before_erasure(learner=learner)
-            erased = LearnerErasure(self._app, self._writer, learner).run(self.heal)
+            erased = LearnerErasure(self._app, self._writer, learner, tenant).run(self.heal)
         else:
             raise InvalidInput("name either a chat or a learner to erase")
         for chat_id in erased:
@@ -440,6 +478,7 @@ class TutorLog:
         """Refold rows under older rules, forget expired keys, and finish erasures on disk."""
         Healer(self._app, self._writer).refold_older_rows()
         forget_expired(self._app.database, now_ms())
+        self.revocations.forget_expired()
         self._app.database.sweep()
 
     # Queries
@@ -623,13 +662,14 @@ class TutorLog:
         """The chat's raw events. They hold hidden solutions: keep them from learners."""
         return self._history.entries(text(chat, "chat"), limit, cursor, newest_first=newest_first)
 
-    def feed(self, after: int = 0, *, limit: int = 100) -> FeedPage:
+    def feed(self, after: int = 0, *, limit: int = 100, tenant: str | None = None) -> FeedPage:
         """All chats' events past a position, each once. An empty page means you have caught up."""
         after = bounded(after, "after", 0, MAX_POSITION)
         to_event = self._app.chat_mapper.to_domain_event
+        feed, tenant = self._app.chat_recorder.feed, optional_text(tenant, "tenant")
         entries = [
-            FeedEntry(position=notification.id, **entry_fields(to_event(notification)))
-            for notification in self._app.chat_recorder.feed.read(after, page_size(limit))
+            FeedEntry(position=stored.id, tenant=its_tenant, **entry_fields(to_event(stored)))
+            for stored, its_tenant in feed.read_within(tenant, after, page_size(limit))
         ]
         return FeedPage(items=entries, next=entries[-1].position if entries else after)
 

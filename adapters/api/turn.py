@@ -9,6 +9,7 @@ from ...domain.values import JsonObject
 from ...projections.summary import ChatState
 from ...projections.transcript.neutral import Transcript
 from ..formats.registry import FormatName, ReplyFormatName
+from ..spans import begin_turn, end_turn
 from .answers import Step, TurnLease
 from .lease_keeper import KEEPER
 
@@ -55,10 +56,12 @@ class Turn:
     def __enter__(self) -> Self:
         if self._holds:
             KEEPER.keep(self, self._seconds / _RENEWALS_PER_LEASE)
+            begin_turn(self.id)
         return self
 
     def __exit__(self, *exception: object) -> None:
         KEEPER.drop(self)
+        end_turn(self.id, self.state, exception[0] if exception else None)
         if self._holds:
             # The lease expires by itself, and this must not hide the error that ended the turn.
             with suppress(TutorLogError), KEEPER.giving_up_on_failure(self.id):

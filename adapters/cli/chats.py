@@ -115,13 +115,15 @@ def erase(
     learner: Annotated[
         str | None, typer.Option(metavar="ID", help="Erase all of this learner's chats.")
     ] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="ID", help="The learner's tenant.")] = None,
 ) -> None:
     """Remove a chat, or all of a learner's, for good."""
     with TutorLog(db, create=False) as log:
-        erased = log.erase(chat, learner=learner)
+        erased = log.erase(chat, learner=learner, tenant=tenant)
         log.maintain()
     if not erased:
-        raise InvalidInput(f"learner {learner!r} has no chats")
+        where = "outside a tenant" if tenant is None else f"in tenant {tenant!r}"
+        raise InvalidInput(f"learner {learner!r} has no chats {where}")
     say(*map(safe, erased), f"Erased {counted(len(erased), 'chat')}.")
 
 

@@ -76,6 +76,7 @@ def import_(
             metavar="FILE", help="A JSON object of chat id to learner. It wins over --learner."
         ),
     ] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="ID", help="The chats' tenant.")] = None,
     format_name: FormatOption = None,
     error_pattern: ErrorPattern = None,
     roles_file: RolesFile = None,
@@ -91,7 +92,7 @@ def import_(
 
     read = partial(read_file, error_pattern=pattern, format_name=format_name, with_learner=assign)
     with TutorLog(db) as log:
-        store = partial(log.import_record, tool_roles=roles)
+        store = partial(log.import_record, tenant=tenant, tool_roles=roles)
         is_clean = report_on(paths, store, json=json, read=read, skip=[learner_map, roles_file])
     if unused:
         first = next(iter(unused))

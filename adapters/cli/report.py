@@ -16,6 +16,8 @@ def chat_lines(report: Report, remark: str = "", most_of_a_kind: int | None = No
     facts = [safe(report.kind), counted(report.message_count, "message")]
     if report.learner:
         facts.append(f"learner {safe(report.learner)}")
+    if report.tenant:
+        facts.append(f"tenant {safe(report.tenant)}")
     if remark:
         facts.append(remark)
     blind, true = report.result_blind_problem, report.active_problem

@@ -1,35 +1,47 @@
 """The guard in front of every route that touches chats.
 
-A router takes `ServiceRoute` or `LearnerRoute` as its `route_class`. The token is checked before
-any of the body is read. With `{chat_id}` in the path, a learner reaches only their own chats.
+A router takes `ServiceRoute`, `ReaderRoute` or `LearnerRoute` as its `route_class`. The token is
+checked before any of the body is read, and for as long as the answer streams. Which chats it
+reaches is for `reach` to say.
 """
 
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
 from fastapi import HTTPException, Request, Response
+from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Send
+from starlette.types import Scope as AsgiScope
 from structlog.contextvars import bind_contextvars
 
-from ...domain.errors import UnknownChat
+from ...domain.errors import StoreError
 from ...domain.limits import MIB
 from .bodies import LimitedRequest
-from .context import USER, services_of
-from .tokens import Holder
+from .context import USER, Server, server_of
+from .reach import Reach
+from .tokens import Holder, Scope
 
 COOKIE = "tutorlog_session"
 MAX_SERVICE_BODY_BYTES = 64 * MIB
-MAX_LEARNER_BODY_BYTES = 1 * MIB
 _SECONDS_TO_ANSWER = 60
+_SECONDS_BETWEEN_CHECKS = 0.5
 # At once. More wait, so that one learner cannot take every thread and connection.
 _READS_A_LEARNER = 2
+_NO_GOOD = "the token is unknown, has expired or was revoked"
 
 
 class ServiceRoute(APIRoute):
-    admits_learners: ClassVar[bool] = False
+    # The scopes that may read through it, and those that may write.
+    readers: ClassVar[tuple[Scope, ...]] = ("admin",)
+    writers: ClassVar[tuple[Scope, ...]] = ("admin",)
+    # Routes with the same name here share a learner's rate limit.
+    allowance: ClassVar[str] = "writes"
+    learner_body_bytes: ClassVar[int] = 1 * MIB
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -41,73 +53,118 @@ class ServiceRoute(APIRoute):
         takes_json = self.body_field is not None
 
         async def guarded(request: Request) -> Response:
-            holder = request.scope["tutorlog.holder"] = authenticate(request)
-            if not holder.is_service and not self.admits_learners:
-                raise HTTPException(403, "this route needs the service token")
-            if request.method != "GET":
-                limit = MAX_SERVICE_BODY_BYTES if holder.is_service else MAX_LEARNER_BODY_BYTES
-                request = await LimitedRequest.read(request, limit, as_json=takes_json)
-                # A client can take as long over its body as it likes, and outlast its token.
-                authenticate(request)
+            server, is_read = server_of(request), request.method in ("GET", "HEAD")
+            holder = _holder_of(request, server)
+            if not is_read:
+                request = await self._with_body(request, server, holder, as_json=takes_json)
             parameters = request.path_params
             for name, value in parameters.items():
                 parameters[name] = unquote(value)
             # A database can hang with its connections open, which no driver's time-out notices.
             async with asyncio.timeout(_SECONDS_TO_ANSWER):
+                await self._admit(server, holder, is_read=is_read)
+                reach = Reach(holder, server.log.sync, server.states)
+                request.scope["tutorlog.reach"] = reach
                 if "chat_id" in parameters:
                     bind_contextvars(chat_id=parameters["chat_id"])
-                    await require_access(request, holder, parameters["chat_id"])
+                    await reach.admit(parameters["chat_id"])
                 learner = holder.learner
-                USER.set((learner, parameters.get("chat_id") if learner is None else None))
-                if learner is None or request.method not in ("GET", "HEAD"):
-                    return await handle(request)
-                readers = services_of(request).readers
-                async with readers.setdefault(learner, asyncio.Semaphore(_READS_A_LEARNER)):
-                    return await handle(request)
+                user = (learner, parameters.get("chat_id") if learner is None else holder.tenant)
+                USER.set(user)
+                if learner is None or not is_read:
+                    response = await handle(request)
+                else:
+                    async with server.readers.setdefault(user, asyncio.Semaphore(_READS_A_LEARNER)):
+                        response = await handle(request)
+            if holder.lineage and isinstance(response, StreamingResponse):
+                return _WhileValid(response, server, holder)
+            return response
 
         return guarded
 
+    async def _admit(self, server: Server, holder: Holder, *, is_read: bool) -> None:
+        if await has_ended(server, holder):
+            raise _unauthorized(_NO_GOOD)
+        if holder.scope not in (self.readers if is_read else self.writers):
+            raise HTTPException(403, f"this route is not for a token of scope {holder.scope!r}")
+
+    async def _with_body(
+        self, request: Request, server: Server, holder: Holder, *, as_json: bool
+    ) -> Request:
+        """A client can take as long over its body as it likes, so it is admitted again after."""
+        await asyncio.wait_for(self._admit(server, holder, is_read=False), _SECONDS_TO_ANSWER)
+        if holder.is_learner:
+            server.rates.count(holder, self.allowance)
+        limit = MAX_SERVICE_BODY_BYTES if holder.is_service else self.learner_body_bytes
+        return await LimitedRequest.read(request, limit, as_json=as_json)
+
+
+class ReaderRoute(ServiceRoute):
+    """For a read model that is not for learners. It must hold no hidden solution."""
+
+    readers = ("admin", "read")
+
 
 class LearnerRoute(ServiceRoute):
-    """For the service too. Whatever it answers must be safe for a learner."""
+    """For the others too. Whatever it answers must be safe for a learner."""
 
-    admits_learners = True
+    readers = ("admin", "read", "learner")
+    writers = ("admin", "learner")
 
 
-def authenticate(request: Request) -> Holder:
+class _WhileValid(Response):
+    """A stream that stops when its token is revoked or expires."""
+
+    def __init__(self, stream: Response, server: Server, holder: Holder) -> None:
+        super().__init__(status_code=stream.status_code)
+        self.raw_headers = stream.raw_headers
+        self._stream, self._server, self._holder = stream, server, holder
+
+    async def __call__(self, scope: AsgiScope, receive: Receive, send: Send) -> None:
+        cut = asyncio.timeout(None)
+        watching = asyncio.create_task(self._watch(cut))
+        try:
+            async with cut:
+                await self._stream(scope, receive, send)
+        except TimeoutError:
+            if not cut.expired():
+                raise
+            await send({"type": "http.response.body", "body": b""})
+        finally:
+            watching.cancel()
+
+    async def _watch(self, cut: asyncio.Timeout) -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
+            # While the database is away, nothing can be revoked and nothing new is read.
+            with suppress(StoreError, TimeoutError):
+                check = has_ended(self._server, self._holder)
+                if await asyncio.wait_for(check, _SECONDS_BETWEEN_CHECKS):
+                    cut.reschedule(0)
+                    return
+
+
+async def has_ended(server: Server, holder: Holder) -> bool:
+    if holder.expires_at is None:
+        return False
+    return time.time() >= holder.expires_at or await server.revoked.includes(holder)
+
+
+def _holder_of(request: Request, server: Server) -> Holder:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     from_cookie = scheme.lower() != "bearer"
     if from_cookie:
         token = request.cookies.get(COOKIE, "")
-    holder = token and services_of(request).tokens.holder_of(token.strip(), time.time())
+    holder = token and server.tokens.holder_of(token.strip())
     if not holder:
-        cause = "the token is unknown or has expired" if token else "a bearer token is required"
-        raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+        raise _unauthorized(_NO_GOOD if token else "a bearer token is required")
     if from_cookie and request.method not in ("GET", "HEAD") and not _is_same_origin(request):
         raise HTTPException(403, "a cross-site write is refused")
     return holder
 
 
-async def require_access(request: Request, holder: Holder, chat_id: str) -> None:
-    """To a learner, somebody else's chat, an erased one and none at all look the same."""
-    if holder.is_service:
-        return
-    try:
-        state = request.scope["tutorlog.state"] = await services_of(request).states.read(chat_id)
-        owner = state.learner
-    except UnknownChat:
-        owner = None
-    if owner != holder.learner:
-        raise UnknownChat(f"no chat has the id {chat_id!r}")
-
-
-def own_learner(holder: Holder, asked: str | None) -> str | None:
-    """The learner that a request is about: for a learner's token, always that learner."""
-    if holder.is_service:
-        return asked
-    if asked not in (None, holder.learner):
-        raise HTTPException(403, "learner: this token is another learner's")
-    return holder.learner
+def _unauthorized(cause: str) -> HTTPException:
+    return HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
 
 
 def _is_same_origin(request: Request) -> bool:

@@ -24,12 +24,15 @@ from . import (
     loop_routes,
     observation,
     service_routes,
+    token_routes,
     totals_routes,
     turns,
 )
-from .context import Services
+from .context import Server
 from .errors import answer_errors_with_problems
 from .openapi import document_tokens_and_problems
+from .rates import Rates
+from .revoked import Revoked
 from .states import StateReader
 from .tokens import Tokens
 
@@ -41,7 +44,8 @@ def create_app(log: TutorLog, service_token: str) -> FastAPI:
     """The API and the page, on a log that the caller opens and closes."""
     async_log = AsyncTutorLog(log)
     hub = TurnHub(async_log, tutor_from_settings())
-    services = Services(async_log, Tokens(service_token), hub, StateReader(async_log))
+    tokens, revoked = Tokens(service_token), Revoked(log.revocations)
+    server = Server(async_log, tokens, revoked, Rates(), hub, StateReader(async_log))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncGenerator[None]:
@@ -50,7 +54,7 @@ def create_app(log: TutorLog, service_token: str) -> FastAPI:
         maintenance = asyncio.create_task(_maintain(async_log))
         yield
         maintenance.cancel()
-        await services.hub.close()
+        await hub.close()
 
     # Its docs page loads no script from another site, where it could use the session cookie.
     app = FastAPIOffline(
@@ -62,13 +66,14 @@ def create_app(log: TutorLog, service_token: str) -> FastAPI:
         # Its traces can hold request bodies.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.services = services
+    app.state.server = server
     # Not `include_router`, which adds a layer of matching to every request.
     app.router.routes += learner_routes.router.routes
-    for module in (turns, loop_routes, service_routes, feed_routes, observation):
+    for module in (turns, loop_routes, service_routes, token_routes, feed_routes, observation):
         app.include_router(module.router)
     app.include_router(totals_routes.learner_router)
     app.include_router(totals_routes.router)
+    app.include_router(service_routes.reads)
     app.include_router(observation.open_router)
     page.add_to(app)
     app.add_middleware(_SlashesInIds)

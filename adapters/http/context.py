@@ -3,7 +3,7 @@
 import asyncio
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, TypeAlias
 from weakref import WeakValueDictionary
 
 from fastapi import Depends, Header, Request
@@ -12,47 +12,71 @@ from msgspec import json
 from ...projections.summary import ChatState
 from ..api.async_log import AsyncTutorLog
 from ..tutor.hub import TurnHub
+from .rates import Rates
+from .reach import Reach
+from .revoked import Revoked
 from .states import StateReader
 from .tokens import Holder, Tokens
 
-# Whose share of the server a request uses: a learner's or, for the service, a chat's.
-USER: ContextVar[tuple[str | None, str | None]] = ContextVar("user", default=(None, None))
+# Whose share of the server a request uses: a learner and their tenant, or nobody and a chat.
+User: TypeAlias = tuple[str | None, str | None]
+USER: ContextVar[User] = ContextVar("user", default=(None, None))
 
 
 @dataclass(frozen=True, slots=True)
-class Services:
+class Server:
+    """With no limits. It is for the guard: a route uses `services_of`."""
+
     log: AsyncTutorLog
     tokens: Tokens
+    revoked: Revoked
+    rates: Rates
     hub: TurnHub
     states: StateReader
     # Set when the server begins to shut down, so that endless streams end.
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # By learner, for as long as that learner has reads under way.
-    readers: WeakValueDictionary[str, asyncio.Semaphore] = field(
-        default_factory=WeakValueDictionary[str, asyncio.Semaphore]
+    readers: WeakValueDictionary[User, asyncio.Semaphore] = field(
+        default_factory=WeakValueDictionary[User, asyncio.Semaphore]
     )
 
 
+@dataclass(frozen=True, slots=True)
+class Services:
+    """As far as the request's token reaches."""
+
+    log: AsyncTutorLog
+    hub: TurnHub
+    tokens: Tokens
+    revoked: Revoked
+    stopping: asyncio.Event
+
+
+def server_of(request: Request) -> Server:
+    return request.app.state.server
+
+
+def reach_of(request: Request) -> Reach:
+    """Set by the route's guard, so a route without one reaches nothing."""
+    return request.scope["tutorlog.reach"]
+
+
 def services_of(request: Request) -> Services:
-    return request.app.state.services
+    server, limited = server_of(request), reach_of(request).limited
+    log, hub = limited(server.log), limited(server.hub)
+    return Services(log, hub, server.tokens, server.revoked, server.stopping)
 
 
 def log_of(request: Request) -> AsyncTutorLog:
-    return services_of(request).log
+    return reach_of(request).limited(server_of(request).log)
 
 
 async def state_of(request: Request, chat_id: str) -> ChatState:
-    """For a learner, the very state by which the guard let the request through."""
-    return request.scope.get("tutorlog.state") or await services_of(request).states.read(chat_id)
-
-
-def shown_to(request: Request, state: ChatState) -> ChatState:
-    return state if holder_of(request).is_service else state.for_learner()
+    return await reach_of(request).state(chat_id)
 
 
 def holder_of(request: Request) -> Holder:
-    """Set by the route's guard, so a route without one cannot pass for the service."""
-    return request.scope["tutorlog.holder"]
+    return reach_of(request).holder
 
 
 async def _holders_key(

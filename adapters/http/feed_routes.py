@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -29,6 +30,7 @@ async def feed(
     request: Request,
     after: Annotated[int, Query(ge=0, le=MAX_POSITION)] = 0,
     limit: Limit = 100,
+    tenant: str | None = None,
     last_event_id: Annotated[int | None, Header(ge=0, le=MAX_POSITION)] = None,
 ) -> FeedPage | Response:
     """Every event past a position, once. Pass `next` as `after` to read on.
@@ -37,14 +39,17 @@ async def feed(
     event's id is its position, and `Last-Event-ID` resumes from there.
     """
     services = services_of(request)
-    page = await services.log.feed(after if last_event_id is None else last_event_id, limit=limit)
+    read = partial(services.log.feed, limit=limit, tenant=tenant)
+    page = await read(after if last_event_id is None else last_event_id)
     if MEDIA_TYPE in request.headers.get("accept", ""):
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return EventSourceResponse(_follow(services, page, limit), headers=headers)
+        return EventSourceResponse(_follow(services, page, read), headers=headers)
     return page
 
 
-async def _follow(services: Services, page: FeedPage, limit: int) -> AsyncIterator[bytes]:
+async def _follow(
+    services: Services, page: FeedPage, read: Callable[[int], Awaitable[FeedPage]]
+) -> AsyncIterator[bytes]:
     """A page a write: a route that yields its events one by one is several times slower."""
     # Also sends the headers on their way when there is no event yet.
     yield format_sse_event(retry=1000)
@@ -61,7 +66,7 @@ async def _follow(services: Services, page: FeedPage, limit: int) -> AsyncIterat
         else:
             await asyncio.sleep(_POLL_SECONDS)
         try:
-            page = await services.log.feed(page.next, limit=limit)
+            page = await read(page.next)
         except Unavailable as error:
             # Waiting here, because an EventSource that is answered 503 never reconnects.
             logger().warning("feed_unavailable", cause=str(error))

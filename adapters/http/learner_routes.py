@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Body, Query, Request, Response
 from pydantic import AliasChoices, Field
 from pydantic_core import to_json
 
@@ -16,8 +16,8 @@ from ...projections.findings import FindingKind
 from ...projections.learner_view import Message
 from ...projections.model import Page
 from ...projections.summary import ChatState
-from .access import LearnerRoute, own_learner, require_access
-from .context import Key, holder_of, log_of, shown_to, state_of
+from .access import LearnerRoute
+from .context import Key, log_of, state_of
 
 router = APIRouter(prefix="/v1", route_class=LearnerRoute, tags=["Learner or service token"])
 
@@ -48,28 +48,13 @@ async def active_problem(request: Request) -> Response:
 
 @router.get("/chats/{chat_id}")
 async def state(request: Request, chat_id: str) -> ChatState:
-    return shown_to(request, await state_of(request, chat_id))
+    return await state_of(request, chat_id)
 
 
 @router.post("/chats", status_code=201)
 async def start_chat(request: Request, new: NewChat, key: Key) -> ChatState:
-    holder = holder_of(request)
-    # A chosen id would tell a learner which ids exist, and could block a later import.
-    if new.id is not None and not holder.is_service:
-        raise HTTPException(403, "id: only the service token can choose a chat's id")
-    # Roles say which arguments a learner sees, so a learner could uncover solutions with them.
-    if new.tool_roles is not None and not holder.is_service:
-        raise HTTPException(403, "tool_roles: only the service token can name a chat's tool roles")
     try:
-        return await log_of(request).start_chat(
-            id=new.id,
-            kind=new.kind,
-            title=new.title,
-            learner=own_learner(holder, new.learner),
-            picks=new.picks,
-            tool_roles=new.tool_roles,
-            idempotency_key=key,
-        )
+        return await log_of(request).start_chat(**vars(new), idempotency_key=key)
     except ErasedChat as error:
         raise Refused(f"{error}, which retired its id") from None
 
@@ -92,18 +77,14 @@ async def summaries(
     cursor: Cursor = None,
 ) -> Page[ChatState]:
     """Newest activity first."""
-    is_learner = not holder_of(request).is_service
-    if is_learner and finding is not None:
-        raise HTTPException(403, "finding: a learner's token does not reach findings")
-    page = await log_of(request).summaries(
+    return await log_of(request).summaries(
         kind=kind,
-        learner=own_learner(holder_of(request), learner),
+        learner=learner,
         pending_problem=pending_problem,
         needs_continuation=needs_continuation,
         has_findings=has_findings,
         tenant=tenant,
         q=q,
-        titles_only=is_learner,
         pending_question=pending_question,
         needs_attention=needs_attention,
         finding=finding,
@@ -111,7 +92,6 @@ async def summaries(
         limit=limit,
         cursor=cursor,
     )
-    return page.model_copy(update={"items": [shown_to(request, state) for state in page]})
 
 
 @router.get("/chats/{chat_id}/messages")
@@ -138,12 +118,9 @@ async def attempts(
     cursor: Cursor = None,
 ) -> Page[Attempt]:
     """One for each cleanly posed problem."""
-    holder = holder_of(request)
-    if chat is not None:
-        await require_access(request, holder, chat)
     return await log_of(request).attempts(
         chat,
-        learner=own_learner(holder, learner),
+        learner=learner,
         tenant=tenant,
         skill=skill,
         limit=limit,
@@ -156,13 +133,12 @@ async def send(
     request: Request, chat_id: str, given: Annotated[Input, Body()], key: Key
 ) -> ChatState:
     """Record an input. No model runs."""
-    return shown_to(request, await log_of(request).send(chat_id, given, idempotency_key=key))
+    return await log_of(request).send(chat_id, given, idempotency_key=key)
 
 
 @router.post("/chats/{chat_id}/dismissal")
 async def dismiss(request: Request, chat_id: str, dismissal: Dismissal, key: Key) -> ChatState:
     """Set the active problem aside."""
-    after = await log_of(request).dismiss(
+    return await log_of(request).dismiss(
         chat_id, dismissal.problem_call_id, position=dismissal.position, idempotency_key=key
     )
-    return shown_to(request, after)

@@ -4,14 +4,14 @@ import asyncio
 import random
 import time
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from structlog.contextvars import bind_contextvars, clear_contextvars
 
 from ..telemetry import logger
 from .access import ServiceRoute
-from .context import log_of
+from .context import holder_of, server_of
 
 open_router = APIRouter(tags=["Operation"])
 router = APIRouter(route_class=ServiceRoute, tags=["Operation"])
@@ -32,13 +32,15 @@ _HEADERS = [(b"x-content-type-options", b"nosniff")]
 @open_router.get("/healthz")
 async def health(request: Request) -> dict[str, str]:
     """200 if the database answers, else 503. It needs no token."""
-    await asyncio.wait_for(log_of(request).ping(), _SECONDS_FOR_A_PING)
+    await asyncio.wait_for(server_of(request).log.ping(), _SECONDS_FOR_A_PING)
     return {"status": "ok"}
 
 
 @router.get("/metrics", response_class=Response)
-async def metrics() -> Response:
+async def metrics(request: Request) -> Response:
     """This process's metrics, in Prometheus's text format."""
+    if holder_of(request).is_confined:
+        raise HTTPException(403, "the metrics count every tenant's requests")
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 

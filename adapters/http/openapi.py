@@ -9,12 +9,13 @@ from .errors import MEDIA_TYPE, Problem
 
 _ERRORS = {
     "400": "The body is not JSON.",
-    "401": "The token is missing, unknown or expired.",
+    "401": "The token is missing, unknown, expired or revoked.",
     "403": "The token may not do this.",
     "404": "No such chat, or it was erased.",
     "409": "The command was refused. Nothing was stored.",
     "413": "Past a limit of size or nesting.",
     "422": "A field is invalid; `detail` names it.",
+    "429": "A learner is past the rate limit. Try again after `Retry-After` seconds.",
     "503": "The database is away. Try again after `Retry-After` seconds.",
 }
 _PROBLEM = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}

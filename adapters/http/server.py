@@ -10,7 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from ...domain.errors import InvalidInput
-from .context import Services
+from . import context
 
 _SECONDS_FOR_LAST_REQUESTS = 5
 _SECONDS_TO_EXIT = 15
@@ -29,7 +29,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(app: FastAPI, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    services: Services = app.state.services
+    services: context.Server = app.state.server
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:

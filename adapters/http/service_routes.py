@@ -1,8 +1,6 @@
 """The routes with which a service manages chats and learners."""
 
 import asyncio
-import time
-from datetime import datetime
 from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Query, Request, Response
@@ -14,7 +12,7 @@ from ...domain.declarations import ToolRoles
 from ...domain.errors import ErasedChat, Refused
 from ...domain.inputs import ChatChanges
 from ...domain.strict import Name, Strict
-from ...domain.values import JsonObject, as_object, moment_of
+from ...domain.values import JsonObject, as_object
 from ...projections.log_entries import LogEntry
 from ...projections.model import Page
 from ...projections.replay import Report
@@ -24,14 +22,14 @@ from ..api.repair import Repaired, repair
 from ..importing.documents import ReadFormatName
 from ..json_output import json_pieces
 from ..plain_json import checked
-from .access import ServiceRoute
+from .access import ReaderRoute, ServiceRoute
 from .bodies import parsed
 from .context import Key, log_of, services_of
 from .learner_routes import Cursor, Limit
 
 router = APIRouter(prefix="/v1", route_class=ServiceRoute, tags=["Management: service token"])
+reads = APIRouter(prefix="/v1", route_class=ReaderRoute, tags=["Read or service token"])
 
-_LONGEST_TOKEN_SECONDS = 90 * 24 * 3600
 _TOOL_ROLES: JsonObject = {"$ref": "#/components/schemas/ToolRoles"}
 _IMPORT_BODY: JsonObject = {
     "type": "object",
@@ -39,6 +37,7 @@ _IMPORT_BODY: JsonObject = {
     "properties": {
         "record": {"description": "A chat record, a provider's history, or a pi session's lines."},
         "learner": {"type": "string"},
+        "tenant": {"type": "string"},
         "format": {"enum": get_args(ReadFormatName)},
         "tool_roles": _TOOL_ROLES,
     },
@@ -47,6 +46,7 @@ _IMPORT_BODY: JsonObject = {
 
 class ImportOptions(Strict):
     learner: Name | None = None
+    tenant: Name | None = None
     format: ReadFormatName | None = None
     tool_roles: ToolRoles | None = None
 
@@ -68,20 +68,6 @@ _REPAIR_BODY["properties"]["tool_roles"] = _TOOL_ROLES
 def _taking(schema: JsonObject) -> JsonObject:
     """For a route that parses its own body, which may be as large as a whole chat."""
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
-
-
-class TokenRequest(Strict):
-    learner: Name
-    expires_in: int = Field(3600, ge=1, le=_LONGEST_TOKEN_SECONDS, description="In seconds.")
-
-
-class Grant(BaseModel):
-    expires_at: datetime
-
-
-class LearnerToken(Grant):
-    token: str
-    learner: str
 
 
 class Erased(BaseModel):
@@ -130,9 +116,11 @@ async def erase_chat(request: Request, chat_id: str) -> None:
 
 
 @router.delete("/learners/{learner}")
-async def erase_learner(request: Request, learner: str) -> Erased:
-    """Erase all of the learner's chats."""
-    return Erased(erased=await log_of(request).erase(learner=learner))
+async def erase_learner(request: Request, learner: str, tenant: Name | None = None) -> Erased:
+    """Erase all of the learner's chats, and end their tokens."""
+    erased = await log_of(request).erase(learner=learner, tenant=tenant)
+    await services_of(request).revoked.refresh()
+    return Erased(erased=erased)
 
 
 @router.get("/chats/{chat_id}/events")
@@ -142,7 +130,7 @@ async def events(
     return await log_of(request).events(chat_id, limit=limit, cursor=cursor)
 
 
-@router.get("/chats/{chat_id}/report")
+@reads.get("/chats/{chat_id}/report")
 async def report(
     request: Request, chat_id: str, at: Annotated[int | None, Query(ge=1)] = None
 ) -> Report:
@@ -155,14 +143,3 @@ async def export(request: Request, chat_id: str) -> Response:
     """The chat as a chat record."""
     record = await log_of(request).export(chat_id)
     return StreamingResponse(json_pieces(record), media_type="application/json")
-
-
-@router.post("/tokens", status_code=201)
-async def mint_token(request: Request, wanted: TokenRequest, key: Key) -> LearnerToken:
-    """A token that reaches only this learner's chats, until it expires."""
-    services = services_of(request)
-    grant = Grant(expires_at=moment_of((int(time.time()) + wanted.expires_in) * 1000))
-    # The expiry decides the token, so a repeat gets the same one though none is stored.
-    grant = await services.log.first_answer(key, wanted, grant)
-    token = services.tokens.mint(wanted.learner, int(grant.expires_at.timestamp()))
-    return LearnerToken(token=token, learner=wanted.learner, expires_at=grant.expires_at)

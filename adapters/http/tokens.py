@@ -1,39 +1,64 @@
 """Who a bearer token stands for.
 
-Minted tokens are signed with the service token and stored nowhere, so every process accepts
-them, and changing the service token revokes them all.
+Minted tokens are JSON Web Tokens, signed with the service token and stored nowhere, so every
+process accepts them, and changing the service token ends them all.
 """
 
-import base64
 import hashlib
 import hmac
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Literal, TypeAlias
 
-from msgspec import json
+import jwt
 
 from ...domain.errors import InvalidInput
+from ..store.revocations import learner_subject, token_subject
+
+Scope: TypeAlias = Literal["learner", "read", "admin"]
+
+_ID = re.compile("(([0-9a-f]+)-[0-9a-f]{16})-([0-9a-f]{8})([0-9a-f]{8})")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Holder:
-    """A learner or, with none, the service."""
-
-    learner: str | None
+    scope: Scope
+    learner: str | None = None
+    tenant: str | None = None
     # Epoch seconds.
     expires_at: int | None = None
+    # The ids of the tokens that it came from, then its own.
+    lineage: tuple[str, ...] = ()
+    # The newest revocation when it was minted.
+    since: int = 0
 
     @property
     def is_service(self) -> bool:
-        return self.learner is None
+        """It may do all that the service does, within its tenant if it has one."""
+        return self.scope == "admin"
+
+    @property
+    def is_learner(self) -> bool:
+        return self.scope == "learner"
+
+    @cached_property
+    def is_confined(self) -> bool:
+        return self.is_learner or self.tenant is not None
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """Revoking any of these ends it."""
+        own = [] if self.learner is None else [learner_subject(self.tenant, self.learner)]
+        return [*map(token_subject, self.lineage), *own]
 
 
-SERVICE = Holder(None)
+SERVICE = Holder("admin")
 
 
 class Tokens:
@@ -42,29 +67,50 @@ class Tokens:
         # Only good tokens are kept, since a bad one raises.
         self._signed_holder = lru_cache(maxsize=10_000)(self._verify)
 
-    def mint(self, learner: str | None, expires_at: int) -> str:
-        claims = _base64(json.encode((learner, expires_at)))
-        return (claims + b"." + self._signature(claims)).decode()
+    def mint(self, holder: Holder) -> str:
+        claims = {
+            "scope": holder.scope,
+            "learner": holder.learner,
+            "tenant": holder.tenant,
+            "exp": holder.expires_at,
+            "lineage": holder.lineage,
+            "since": holder.since,
+        }
+        return jwt.encode(claims, self._signing_key, "HS256")
 
-    def holder_of(self, token: str, now: float) -> Holder | None:
-        """None for a token that is unknown or has expired."""
+    def holder_of(self, token: str) -> Holder | None:
+        """None for a token that is not ours. One that is may have expired, or been revoked."""
         given = token.encode(errors="replace")
         if hmac.compare_digest(given, self._service_token):
             return SERVICE
         try:
-            holder = self._signed_holder(given)
-        except LookupError:
+            return self._signed_holder(given)
+        except jwt.InvalidTokenError:
             return None
-        return holder if now < (holder.expires_at or 0) else None
+
+    def new_id(self, tenant: str | None, expires_at: int) -> str:
+        """It vouches for itself and its tenant, so that revoking a mistyped one fails."""
+        stem = f"{expires_at:x}-{secrets.token_hex(8)}"
+        stem += f"-{self._check(stem, tenant)}"
+        return stem + self._check(stem, None)
+
+    def expiry_of(self, token_id: str, tenant: str | None) -> int | None:
+        """None unless it is a token's id and, with a tenant, one of that tenant's."""
+        if not (found := _ID.fullmatch(token_id)):
+            return None
+        stem, expires_at, of_tenant, of_all = found.groups()
+        is_ours = hmac.compare_digest(of_all, self._check(f"{stem}-{of_tenant}", None))
+        is_theirs = tenant is None or hmac.compare_digest(of_tenant, self._check(stem, tenant))
+        return int(expires_at, 16) if is_ours and is_theirs else None
+
+    def _check(self, stem: str, tenant: str | None) -> str:
+        return hmac.digest(self._signing_key, f"{stem} {tenant or ''}".encode(), "sha256").hex()[:8]
 
     def _verify(self, token: bytes) -> Holder:
-        claims, _, signature = token.partition(b".")
-        if not hmac.compare_digest(signature, self._signature(claims)):
-            raise LookupError
-        return Holder(*json.decode(base64.urlsafe_b64decode(claims + b"==")))
-
-    def _signature(self, claims: bytes) -> bytes:
-        return _base64(hmac.digest(self._signing_key, claims, "sha256"))
+        # The answer is kept, so the guard looks at the expiry for each request.
+        claims = jwt.decode(token, self._signing_key, ["HS256"], {"verify_exp": False})
+        names = claims["scope"], claims["learner"], claims["tenant"]
+        return Holder(*names, claims["exp"], tuple(claims["lineage"]), claims["since"])
 
     @cached_property
     def _signing_key(self) -> bytes:
@@ -92,7 +138,3 @@ def token_kept_in(path: Path) -> str:
     if not token:
         raise InvalidInput(f"{path}: the token file is empty; delete it to get a new token")
     return token
-
-
-def _base64(data: bytes) -> bytes:
-    return base64.urlsafe_b64encode(data).rstrip(b"=")

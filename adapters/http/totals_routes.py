@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from typing import Annotated
-from urllib.parse import unquote
 
 from fastapi import APIRouter, Query, Request
 
@@ -11,13 +10,13 @@ from ...projections.progress import SkillProgress, SkillResults
 from ...projections.standing import ChatCounts
 from ...projections.usage import Usage
 from ..store.totals import UsageBy
-from .access import LearnerRoute, ServiceRoute, own_learner
-from .context import holder_of, log_of
+from .access import LearnerRoute, ReaderRoute
+from .context import log_of
 
 learner_router = APIRouter(
     prefix="/v1", route_class=LearnerRoute, tags=["Learner or service token"]
 )
-router = APIRouter(prefix="/v1", route_class=ServiceRoute, tags=["Service token"])
+router = APIRouter(prefix="/v1", route_class=ReaderRoute, tags=["Read or service token"])
 
 Moment = Annotated[datetime | None, Query(description="ISO 8601. Without a zone it is UTC.")]
 
@@ -27,8 +26,6 @@ async def progress(
     request: Request, learner: str, tenant: str | None = None, at: Moment = None
 ) -> Items[SkillProgress]:
     """One for each skill that the learner has concluded a problem on, soonest due first."""
-    learner = unquote(learner)
-    own_learner(holder_of(request), learner)
     return await log_of(request).progress(learner, tenant=tenant, at=at)
 
 

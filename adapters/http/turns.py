@@ -8,9 +8,9 @@ from fastapi.sse import ServerSentEvent
 
 from ...domain.inputs import Input, Pick
 from ...projections.model import ReadModel
-from ..tutor.events import TurnDelta, TurnError, TurnEvent
+from ..tutor.events import TurnEvent
 from .access import LearnerRoute
-from .context import Key, services_of, shown_to
+from .context import Key, services_of
 from .streams import STREAM
 
 router = APIRouter(prefix="/v1", route_class=LearnerRoute, tags=["Learner or service token"])
@@ -47,9 +47,7 @@ async def _followed(request: Request, chat_id: str) -> AsyncIterator[TurnEvent]:
     return services.hub.follow(chat_id) or services.hub.watch(chat_id)
 
 
-def _sent(request: Request, event: TurnEvent) -> ServerSentEvent:
-    if not isinstance(event, TurnDelta | TurnError):
-        event = event.model_copy(update={"state": shown_to(request, event.state)})
+def _sent(event: TurnEvent) -> ServerSentEvent:
     return ServerSentEvent(data=event, event=event.type)
 
 
@@ -58,17 +56,17 @@ RunningTurn = Annotated[AsyncIterator[TurnEvent], Depends(_followed)]
 
 
 @router.post("/chats/{chat_id}/turns", **_STREAM)
-async def run_turn(request: Request, events: NewTurn) -> AsyncIterator[ServerSentEvent]:
+async def run_turn(events: NewTurn) -> AsyncIterator[ServerSentEvent]:
     """Store the input and stream the tutor's turn, which goes on if the client leaves."""
     async for event in events:
-        yield _sent(request, event)
+        yield _sent(event)
 
 
 @router.get("/chats/{chat_id}/turn", **_STREAM)
-async def follow_turn(request: Request, events: RunningTurn) -> AsyncIterator[ServerSentEvent]:
+async def follow_turn(events: RunningTurn) -> AsyncIterator[ServerSentEvent]:
     """Rejoin the running turn. Another process's has no deltas; with none, `end` comes at once."""
     async for event in events:
-        yield _sent(request, event)
+        yield _sent(event)
 
 
 @router.get("/tutor")

@@ -4,17 +4,18 @@ import hashlib
 import re
 from typing import TYPE_CHECKING, Any, Literal
 
+from msgspec import json
 from pydantic_core import to_json
 
 from ...domain.chat import TEACH
 from ...domain.declarations import TOOL_ROLES
 from ...domain.errors import Contradiction, InvalidInput, TooLarge
-from ...domain.limits import MAX_NAME_LENGTH, MAX_TITLE_LENGTH
+from ...domain.limits import MAX_METADATA_BYTES, MAX_NAME_LENGTH, MAX_TITLE_LENGTH
 from ...domain.messages import SYSTEM, Message
 from ...domain.record_roles import implied_kind
 from ...domain.records import RECORD_VERSION, Record
 from ...domain.roles import NO_QUESTIONS
-from ...domain.values import JsonObject, as_text, iso_of, text_of, without
+from ...domain.values import JsonObject, as_object, as_text, iso_of, text_of, without
 from ..formats import pi
 from ..formats.base import Format
 from ..formats.histories import millis_of, read_history
@@ -31,7 +32,7 @@ else:
     ReadFormatName = Literal[*READ, pi.NAME]
 
 _DERIVED_TITLE_LENGTH = 80
-_RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt", "toolRoles")
+_RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt", "toolRoles", "tenant")
 
 
 def read_document(
@@ -92,6 +93,8 @@ def record_from(
         roles=None if declared is None else checked(TOOL_ROLES, declared, "toolRoles").as_roles(),
         is_chat_record=is_chat_record,
         has_own_kind=has_own_kind,
+        tenant=checked_name(fields.get("tenant"), "tenant"),
+        metadata=_metadata_in(fields.get("metadata")),
     )
 
 
@@ -111,6 +114,12 @@ def _read_provider_history(
     system = [Message(SYSTEM, written_in.read_system(prompt)) for prompt in prompts]
     messages = read_history(written_in, history, system, error_pattern)
     return {**named, "request": others} if others else named, messages
+
+
+def _metadata_in(value: Any) -> JsonObject | None:
+    """Any other value is some app's own, and is kept for the export like its other keys."""
+    fits = isinstance(value, dict) and len(json.encode(value)) <= MAX_METADATA_BYTES
+    return as_object(value) if fits else None
 
 
 def _implied_fields(messages: list[JsonObject]) -> JsonObject:

@@ -25,12 +25,15 @@ class Siblings:
 
     def __init__(self, read: Callable[[], Iterable[Record]] = tuple) -> None:
         self._read = read
+        # A record that is read again lacks the tenant that its importer gave it.
+        self._tenant: str | None = None
         self._taken: set[str] = set()
         # By digest, the chats that had it before this file was read.
         self._earlier: dict[str, dict[str, None]] = {}
 
     def identified(self, record: Record, imports: EarlierImports) -> Record:
-        digest = digest_of(record.messages, record.learner)
+        self._tenant = record.tenant
+        digest = digest_of(record.messages, record.learner, record.tenant)
         record = replace(record, digest=digest)
         if not record.has_own_id:
             record = self._placed(record, digest, imports)
@@ -74,4 +77,4 @@ class Siblings:
     @cached_property
     def _digests(self) -> Counter[str]:
         unnamed = (record for record in self._read() if not record.has_own_id)
-        return Counter(digest_of(record.messages, record.learner) for record in unnamed)
+        return Counter(digest_of(r.messages, r.learner, r.tenant or self._tenant) for r in unnamed)

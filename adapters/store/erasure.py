@@ -12,6 +12,7 @@ from ...projections.replay import Replay
 from .application import ChatApplication
 from .repository import refold, require_present
 from .rows import from_column, to_column
+from .tenants import tenant_of
 from .writer import Writer
 
 # These must read as in the index `tutorlog_events_by_learner`.
@@ -27,13 +28,17 @@ def erase(app: ChatApplication, chat: Chat) -> None:
     last = app.chat_recorder.select_events(chat.id, desc=True, limit=1)
     chat.version = chat.stored.head or 0
     chat.erased = bool(last) and last[0].topic == ChatErased.__name__
-    require_present(chat).add_fact(ChatErased, {})
+    tenant = tenant_of(app.database, chat.id)
+    require_present(chat).add_fact(ChatErased, {} if tenant is None else {"tenant": tenant})
     chat.lease = FREE
     refold(chat, Replay(chat.id, chat.pending_events))
 
 
 class LearnerErasure:
-    def __init__(self, app: ChatApplication, writer: Writer, learner: str) -> None:
+    def __init__(
+        self, app: ChatApplication, writer: Writer, learner: str, tenant: str | None
+    ) -> None:
+        self._tenant = tenant
         self._app = app
         self._database = app.database
         self._writer = writer
@@ -64,7 +69,8 @@ class LearnerErasure:
             "UNION SELECT chat_id FROM tutorlog_attempts WHERE learner = ? ORDER BY 1",
             [prefix, prefix + "~", self._column, self._column],
         )
-        return [from_column(key) for (key,) in rows]
+        chat_ids = (from_column(key) for (key,) in rows)
+        return [c for c in chat_ids if tenant_of(self._database, c) == self._tenant]
 
     def _erase_if_theirs(self, chat: Chat) -> bool:
         is_theirs = self._owns(self._events(chat.id))
@@ -102,6 +108,11 @@ class LearnerErasure:
     def _owns(self, newest_first: list[tuple[int, str, str]]) -> bool | None:
         """None if the log is too damaged to say."""
         for _, event_type, data in newest_first:
-            if event_type != "RecordImported" and (named := _FIELD.search(data)):
+            if event_type != "RecordImported" and (named := _FIELD.search(_settings(data))):
                 return named[0] == self._field
         return None
+
+
+def _settings(data: str) -> str:
+    """Metadata comes last of them, and a key `learner` in it gives the chat to nobody."""
+    return data.partition('"metadata":')[0]

@@ -14,7 +14,10 @@ from ...domain.errors import Refused
 from ...domain.limits import MAX_PAGE_BYTES
 from .database import Database, Execute, marks, value_rows
 from .rows import from_column
+from .tenants import within
 
+# An event, and its chat's tenant.
+_Item = tuple[Notification, str | None]
 _CHATS_AT_ONCE = 200
 _UNPUBLISHED = "SELECT chat_id, version FROM tutorlog_chats WHERE published <> version"
 
@@ -24,19 +27,22 @@ class Feed:
         self._database = database
 
     def read(self, after: int, limit: int) -> list[Notification]:
+        return [notification for notification, _ in self.read_within(None, after, limit)]
+
+    def read_within(self, tenant: str | None, after: int, limit: int) -> list[_Item]:
         """Up to `limit` events and a page of bytes. None means that the reader has caught up."""
-        found: list[Notification] = []
+        found: list[_Item] = []
         has_published = False
         room = MAX_PAGE_BYTES
         while len(found) < limit and room > 0:
-            batch, reached = self._read_numbered(after, limit - len(found), room)
+            batch, reached = self._read_numbered(tenant, after, limit - len(found), room)
             found += batch
-            room -= sum([len(notification.state) for notification in batch])
+            room -= sum([len(notification.state) for notification, _ in batch])
             if reached > after:
                 after = reached
             elif has_published:
                 if not found:
-                    self._require_issued(after)
+                    self._require_issued(after, tenant)
                 break
             else:
                 self.publish()
@@ -63,11 +69,12 @@ class Feed:
                 return
             last_chat = waiting[-1][0]
 
-    def _require_issued(self, position: int) -> None:
+    def _require_issued(self, position: int, tenant: str | None) -> None:
         # After a restore such positions are given out again, to events that the reader would miss.
         if position > (last := last_position(self._database.query)):
+            end = f" at {last}," if tenant is None else ""
             raise Refused(
-                f"the feed ends at {last}, before position {position}: "
+                f"the feed ends{end} before position {position}: "
                 "if the database was restored, rewind this consumer"
             )
 
@@ -96,23 +103,30 @@ class Feed:
             execute(f"INSERT INTO tutorlog_feed {value_rows(len(runs), 5)}", list(chain(*runs)))
         self._database.mark_published(execute, {chat: head or 0 for chat, head in heads.items()})
 
-    def _read_numbered(self, after: int, limit: int, room: int) -> tuple[list[Notification], int]:
+    def _read_numbered(
+        self, tenant: str | None, after: int, limit: int, room: int
+    ) -> tuple[list[_Item], int]:
         """The events at the next `limit` positions, up to `room` bytes, and the last one read."""
+        conditions, values = within(tenant, None)
         runs = self._database.query(
-            "SELECT last_position, chat_id, first_version, last_version FROM tutorlog_feed "
-            f"WHERE last_position > ? ORDER BY last_position LIMIT {min(limit, _CHATS_AT_ONCE)}",
-            [after],
+            "SELECT last_position, chat_id, first_version, last_version, tenant FROM tutorlog_feed "
+            f"WHERE {' AND '.join([*conditions, 'last_position > ?'])} "
+            f"ORDER BY last_position LIMIT {min(limit, _CHATS_AT_ONCE)}",
+            [*values, after],
         )
         if not runs:
             return [], after
-        reached = min(after + limit, runs[-1][0])
+        reached = after
         # Chat, first version, last version, and what turns a version into a position.
         wanted: list[tuple[str, int, int, int]] = []
-        for end, chat_id, first, last in runs:
-            offset = end - last
-            if first + offset <= reached:
-                lowest, highest = max(first, after + 1 - offset), min(last, reached - offset)
+        for end, chat_id, first, last, _ in runs:
+            if limit > 0:
+                offset = end - last
+                lowest = max(first, after + 1 - offset)
+                highest = min(last, lowest + limit - 1)
                 wanted.append((chat_id, lowest, highest, offset))
+                limit -= max(highest - lowest + 1, 0)
+                reached = highest + offset
         # CROSS JOIN makes SQLite walk the runs in turn. To sort, it would read every event first.
         rows, is_full = self._database.query_page(
             "SELECT chat_id, version, type, version + CAST(column4 AS BIGINT) AS position, data "
@@ -123,11 +137,15 @@ class Feed:
             texts=["data"],
             most_bytes=room,
         )
-        notifications = [
-            Notification(from_column(chat_id), version, topic, data.encode(), position)
+        tenants = {run[1]: run[4] and from_column(run[4]) for run in runs}
+        items = [
+            (
+                Notification(from_column(chat_id), version, topic, data.encode(), position),
+                tenants[chat_id],
+            )
             for chat_id, version, topic, position, data in rows
         ]
-        return notifications, notifications[-1].id if is_full else reached
+        return items, items[-1][0].id if is_full else reached
 
 
 def last_position(execute: Execute) -> int:

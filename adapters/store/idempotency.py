@@ -1,7 +1,7 @@
 """Answers kept under callers' keys, so that a repeated command happens once."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from msgspec import json
@@ -28,6 +28,9 @@ class KeyedRequest(Generic[T]):
     answer_type: type[T]
     # It can make a chat, so its first answer may be under any chat id.
     creates: bool
+
+    def within(self, tenant: str | None) -> "KeyedRequest[T]":
+        return self if tenant is None else replace(self, key=digest(f"{self.key}{tenant}".encode()))
 
     def earlier_answer(self, database: Database, chat_id: str, now: int) -> T | None:
         sql = (

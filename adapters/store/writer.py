@@ -44,13 +44,15 @@ class Writer:
 
         def attempt() -> T:
             chat = app.chats.load(chat_id, folded=folded)
+            # A request that can make a chat has been given its tenant already.
+            keyed = request and (request if request.creates else request.within(chat.tenant))
             # After the read: a twin that commits later than this look-up makes our write conflict.
-            earlier = request and request.earlier_answer(app.database, chat_id, chat.now)
+            earlier = keyed and keyed.earlier_answer(app.database, chat_id, chat.now)
             if earlier is not None:
                 return restored(earlier, app.chats)
             answer = decide(require_present(chat) if must_exist and folded else chat)
             if request or has_changed(chat):
-                kept = request and request.remember(chat_id, abridged(answer), chat.now)
+                kept = keyed and keyed.remember(chat_id, abridged(answer), chat.now)
                 app.save(chat, answer=kept)
             return answer
 

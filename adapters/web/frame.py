@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from ..http.access import COOKIE, LearnerRoute
+from ..http.access import LearnerRoute
 from ..http.context import holder_of, log_of, services_of
 from .rendering import html
 
@@ -23,13 +23,6 @@ async def chat_rows(
     request: Request, cursor: str | None = None, current: str | None = None, view: str = "chat"
 ) -> Response:
     return await html("rows.html", current=current, view=view, **await _listing(request, cursor))
-
-
-@pieces.delete("/session")
-async def sign_out() -> Response:
-    response = Response(status_code=204)
-    response.delete_cookie(COOKIE)
-    return response
 
 
 async def _listing(request: Request, cursor: str | None) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 
-from . import chat, frame, replay
+from . import chat, frame, replay, session
 
 
 class _Assets(StaticFiles):
@@ -17,6 +17,13 @@ class _Assets(StaticFiles):
 
 
 def add_to(app: FastAPI) -> None:
-    for router in (chat.pages, replay.pages, chat.pieces, frame.pieces, replay.pieces):
+    for router in (
+        chat.pages,
+        replay.pages,
+        chat.pieces,
+        frame.pieces,
+        replay.pieces,
+        session.pieces,
+    ):
         app.include_router(router, include_in_schema=False)
     app.mount("/static", _Assets(packages=[(__name__.rpartition(".")[0], "static")]))

@@ -1,16 +1,17 @@
-"""Signing a browser in, and the guard's refusals as pages for people."""
+"""Signing a browser in and out, and the guard's refusals as pages for people."""
 
 import time
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Any, TypeAlias
 
-from fastapi import HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 
 from ...domain.errors import InvalidInput, StoreError, UnknownChat, UnreadableLog
-from ..http.access import COOKIE, LearnerRoute
-from ..http.context import services_of
+from ..http.access import COOKIE, LearnerRoute, ServiceRoute, has_ended
+from ..http.context import holder_of, server_of
 from ..telemetry import logger
 from .rendering import HEADERS, html
 
@@ -46,19 +47,41 @@ class PageRoute(LearnerRoute):
 
 
 class ServicePageRoute(PageRoute):
-    admits_learners = False
+    readers = writers = ServiceRoute.readers
+
+
+class _SignOutRoute(LearnerRoute):
+    writers = LearnerRoute.readers
+    # A learner who is past the limit on writes can still leave.
+    allowance = "sign-outs"
+
+
+pieces = APIRouter(prefix="/page", route_class=_SignOutRoute)
+
+
+@pieces.delete("/session")
+async def sign_out(request: Request) -> Response:
+    """Ends the session, wherever its cookie has been copied to."""
+    holder = holder_of(request)
+    if holder.expires_at is not None:
+        await server_of(request).revoked.add(holder.lineage[-1], holder.expires_at)
+    response = Response(status_code=204)
+    response.delete_cookie(COOKIE)
+    return response
 
 
 async def _sign_in(request: Request, token: str) -> Response:
-    tokens, now = services_of(request).tokens, int(time.time())
-    holder = tokens.holder_of(token, now)
-    if holder is None:
+    server, now = server_of(request), int(time.time())
+    holder = server.tokens.holder_of(token)
+    if holder is None or await has_ended(server, holder):
         return await _signed_out(was_refused=True)
     expires_at = holder.expires_at or now + SERVICE_SESSION_SECONDS
+    # A token of its own, so that signing out ends this browser's access and no other.
+    lineage = (*holder.lineage, server.tokens.new_id(holder.tenant, expires_at))
     response = RedirectResponse("/", 303, HEADERS)
     response.set_cookie(
         COOKIE,
-        tokens.mint(holder.learner, expires_at),
+        server.tokens.mint(replace(holder, expires_at=expires_at, lineage=lineage)),
         max_age=expires_at - now,
         httponly=True,
         # A strict cookie is withheld from this redirect when another site linked here.
