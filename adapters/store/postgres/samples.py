@@ -5,19 +5,19 @@ So none are taken of text, whichever migration added it.
 
 from ....domain.errors import StoreError
 from ..database import Execute, Rows
-from ..schema import CHAT_TABLES
+from ..schema import CHAT_TABLES, DATA_TABLES
 from .citus import shard_count
 
 
 def sampled_columns(execute: Execute) -> Rows:
-    """Each table that has some, and the clauses that stop it. Erasure keeps the other three."""
+    """Each table that has some, and the clauses that stop it. Erasure keeps ids and types."""
     return execute(
         "SELECT CAST(CAST(attrelid AS regclass) AS text), "
         "string_agg(format('ALTER %I SET STATISTICS 0', attname), ', ') FROM pg_attribute "
         "WHERE attrelid = ANY (CAST(CAST(? AS text[]) AS regclass[])) "
         "AND atttypid = CAST('text' AS regtype) AND attstattarget IS DISTINCT FROM 0 "
-        "AND attname NOT IN ('chat_id', 'type', 'tenant') GROUP BY attrelid",
-        [list(CHAT_TABLES)],
+        "AND attname NOT IN ('chat_id', 'type') GROUP BY attrelid",
+        [list(DATA_TABLES)],
     )
 
 
@@ -29,6 +29,8 @@ def stop_sampling(execute: Execute) -> None:
     tables = sampled_columns(execute)
     if shard_count(execute):
         for table, stop in tables:
+            if table not in CHAT_TABLES:
+                continue
             if failures := execute(
                 "SELECT result FROM run_command_on_shards"
                 "(CAST(CAST(? AS text) AS regclass), CAST(? AS text)) WHERE NOT success",

@@ -18,6 +18,7 @@ FOR_LEARNERS = {
     "GET /v1/chats",
     "POST /v1/chats",
     "GET /v1/tutor",
+    "GET /v1/learners/{learner}/progress",
     "GET /v1/chats/{chat_id}",
     "GET /v1/chats/{chat_id}/problem",
     "GET /v1/chats/{chat_id}/messages",

@@ -38,6 +38,11 @@ DAMAGE = {
     "DELETE FROM tutorlog_chats": "tutorlog_chats",
     "UPDATE tutorlog_attempts SET outcome = 'x' WHERE position = 4": "tutorlog_attempts[4].outcome",
     "DELETE FROM tutorlog_attempts WHERE position = 4": "tutorlog_attempts[4]",
+    "UPDATE tutorlog_chats SET search = ''": "tutorlog_chats.search",
+    "UPDATE tutorlog_chats SET finding_counts = 'junk'": "tutorlog_chats.finding_counts",
+    "UPDATE tutorlog_chats SET attention_at = 0": "tutorlog_chats.attention_at",
+    "DELETE FROM tutorlog_steps WHERE position = 3": "tutorlog_steps[3]",
+    "UPDATE tutorlog_steps SET made_at = 9 WHERE position = 3": "tutorlog_steps[3].made_at",
     "DELETE FROM tutorlog_attempt_skills": "tutorlog_attempt_skills[8]",
     "INSERT INTO tutorlog_attempt_skills VALUES ('ghost', 1, 'x')": "tutorlog_attempt_skills",
 }

@@ -46,7 +46,12 @@ def known_fields(found, expected):
 def assert_reads_as_it_was_written_and_takes_commands(old_db):
     expected = json.loads((FIXTURES / "format-1.json").read_text())
     with TutorLog(old_db, create=False) as log:
-        log.maintain()
+        # Before anything has touched a chat.
+        steps = sql(old_db, "SELECT count(*) FROM tutorlog_steps")
+        assert [state.id for state in log.summaries(q="LIVE")] == ["live"]
+        assert log.counts().has_findings > 0
+        assert log.heal(dry_run=True).chats == []
+        assert steps == [(sum(each.steps for each in log.usage("chat")),)] != [(0,)]
         found = contents(log)
         for name in ("states", "attempts", "feed"):
             found[name] = known_fields(found[name], expected[name])

@@ -70,7 +70,9 @@ def test_a_failing_read_model_row_takes_its_events_with_it(db, log, monkeypatch)
     chat = log.start_chat().id
     attempt_values = repository.attempt_values
     monkeypatch.setattr(
-        repository, "attempt_values", lambda a: (*attempt_values(a)[:2], *[None] * 18)
+        repository,
+        "attempt_values",
+        lambda a: (*attempt_values(a)[:2], None, *attempt_values(a)[3:]),
     )
     with pytest.raises(StoreError, match=r"(?i)null"):
         log.record_step(chat, reply(pose()))
