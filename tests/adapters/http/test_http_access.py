@@ -4,6 +4,7 @@ import re
 import stat
 import subprocess
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import httpx
@@ -11,7 +12,7 @@ import pytest
 
 from support.chats import SOLUTION, TUTORLOG, pose, reply, text
 from support.server import TOKEN, bearer, serving
-from tutorlog.adapters.http.tokens import Tokens
+from tutorlog.adapters.http.tokens import Holder, Tokens
 
 FOR_LEARNERS = {
     "GET /v1/attempts",
@@ -44,20 +45,22 @@ def chat(api):
 
 def walk(api, chat, headers):
     """The answer of every route in the OpenAPI document."""
+    names = defaultdict(lambda: "1", chat_id=chat, learner="owner")
     paths = api.get("/openapi.json").json()["paths"]
     with httpx.Client(base_url=api.url, headers=headers, trust_env=False) as client:
         return {
-            f"{method.upper()} {path}": client.request(
-                method, path.format(chat_id=chat, learner="owner"), json={}
-            )
+            f"{method.upper()} {path}": client.request(method, path.format_map(names), json={})
             for path, methods in paths.items()
             for method in methods
         }
 
 
+def minted(learner="owner", expires_at=2**40, service_token=TOKEN):
+    return Tokens(service_token).mint(Holder("learner", learner, None, expires_at, ("an-id",)))
+
+
 def forged():
-    signature = Tokens(TOKEN).mint("other", 2**40).partition(".")[2]
-    return f"{Tokens(TOKEN).mint('owner', 2**40).partition('.')[0]}.{signature}"
+    return f"{minted().rpartition('.')[0]}.{minted('other').rpartition('.')[2]}"
 
 
 @pytest.mark.parametrize(
@@ -65,8 +68,8 @@ def forged():
     [
         {},
         bearer("guess"),
-        bearer(Tokens(TOKEN).mint("owner", int(time.time()) - 1)),
-        bearer(Tokens("another service's token").mint("owner", 2**40)),
+        bearer(minted(expires_at=int(time.time()) - 1)),
+        bearer(minted(service_token="another service's token")),
         bearer(forged()),
     ],
     ids=["none", "wrong", "expired", "foreign", "forged"],
@@ -135,7 +138,7 @@ def test_a_chat_that_changes_hands_while_a_body_is_on_its_way_is_out_of_reach(ap
 
 
 def test_a_cookie_writes_only_from_the_same_origin(api):
-    cookie = {"Cookie": f"tutorlog_session={Tokens(TOKEN).mint('owner', 2**40)}"}
+    cookie = {"Cookie": f"tutorlog_session={minted()}"}
     for headers, status in [
         ({"Origin": api.url}, 201),
         ({"Sec-Fetch-Site": "same-origin"}, 201),
