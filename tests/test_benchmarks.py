@@ -52,6 +52,10 @@ def test_every_format_is_measured(measure, row):
     assert any("`gemini`" in line.work for line in measure(row, []))
 
 
+def test_a_search_is_set_against_the_bare_scan(measure):
+    assert measure("totals", [])[-1].against == "the bare scan"
+
+
 def test_a_step_with_declared_tools_is_set_against_itself(measure):
     assert measure("tools", [])[-1].against == "itself at 20"
 

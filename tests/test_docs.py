@@ -93,9 +93,11 @@ def test_the_toy_format_conforms(tmp_path):
 def assert_the_queries_answer(log, query):
     chat = posed_chat(log, learner="l-17", title="Fractions")
     log.record_step(chat, reply(conclude(), pose("p2", statement="Next.", target=["add"])))
-    _, waiting, results = examples(SQL_GUIDE, "sql")
+    _, waiting, results, steps = examples(SQL_GUIDE, "sql")[:4]
     assert query(waiting) == [(chat, "Fractions", "Next.")]
-    assert query(results) == [("l-17", "add", 1, 0)]
+    log.record_step(chat, reply(conclude(), usage={"input": 9, "output": 2}))
+    assert query(results) == [(None, "l-17", "add", 1, 1)]
+    assert query(steps) == [(None, "l-17", None, 3, 9, 2)]
 
 
 def test_sql_examples_on_sqlite(sqlite_db, sqlite_log):

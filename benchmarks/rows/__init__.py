@@ -1,6 +1,6 @@
 """Each row takes a `Bench` and yields its lines of the table."""
 
-from . import bulk, commands, formats, http, own_tools, reads, turns, writers
+from . import bulk, commands, formats, http, own_tools, reads, totals, turns, writers
 
 ROWS = {
     "turn": turns.served_turn,
@@ -8,6 +8,7 @@ ROWS = {
     "tools": own_tools.declared_step,
     "problem": reads.active_problem,
     "summaries": reads.summaries,
+    "totals": totals.across_chats,
     "transcript": reads.transcript,
     "import": bulk.import_,
     "heal": bulk.heal,
