@@ -11,9 +11,8 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
-from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from .formulas import formula_rule, hide_bars, show_bars
+from .formulas import formula_rule, shield, unshield
 from .maths import mathml
 
 MAX_FORMATTED_LENGTH = 30_000
@@ -23,13 +22,14 @@ _SECONDS_A_TEXT = 0.5
 _SECONDS_A_PAGE = 2.0
 
 _TAGS = """
-    a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul
-    math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt mstyle msub msubsup
-    msup mtable mtd mtext mtr munder munderover
+    a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr
+    ul math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt mstyle msub
+    msubsup msup mtable mtd mtext mtr munder munderover
 """
 _MATHS_ATTRIBUTES = """
     accent columnalign display displaystyle fence form largeop linethickness lspace mathvariant
     maxsize minsize movablelimits notation rspace scriptlevel stretchy width
+    data-formula data-line-above data-line-after data-line-under
 """
 _CLEANER = nh3.Cleaner(
     tags=set(_TAGS.split()),
@@ -62,9 +62,10 @@ class Prose:
         if len(text) > MAX_FORMATTED_LENGTH:
             return _as_typed(text)
         started = time.thread_time()
-        deadline = started + min(_SECONDS_A_TEXT, self._seconds_left)
+        env = {"deadline": started + min(_SECONDS_A_TEXT, self._seconds_left)}
         try:
-            html = show_bars(parser.render(hide_bars(text), {"deadline": deadline}))
+            _check_time(env)
+            html = unshield(parser.render(shield(text), env))
             # A long link reference or a wide table can be repeated at almost no cost in source.
             is_bloated = len(html) > 20 * MAX_FORMATTED_LENGTH
             return _as_typed(text) if is_bloated else Markup(_CLEANER.clean(html))
@@ -94,7 +95,14 @@ def _time_rule(state: StateBlock | StateInline, *_: Any) -> bool:
 def _maths(_: Any, tokens: Sequence[Token], index: int, options: Any, env: Any) -> str:
     _check_time(env)
     token = tokens[index]
-    return mathml(show_bars(token.content).strip(), display=token.type == "math_block")
+    return mathml(unshield(token.content).strip(), display=token.type == "math_block")
+
+
+def _fence(renderer: Any, tokens: Sequence[Token], index: int, options: Any, env: Any) -> str:
+    _check_time(env)
+    if tokens[index].info.strip() == "math":
+        return mathml(unshield(tokens[index].content).strip(), display=True)
+    return renderer.fence(tokens, index, options, env)
 
 
 def _image_as_link(_: Any, tokens: Sequence[Token], index: int, options: Any, env: Any) -> str:
@@ -110,14 +118,12 @@ def _link(_: Any, tokens: Sequence[Token], index: int, options: Any, env: Any) -
 
 
 def _with_maths(parser: MarkdownIt) -> MarkdownIt:
-    # The plugin serves for `$$` blocks. Its inline rule takes "$5 for `$x`" for a formula.
-    dollarmath_plugin(parser, allow_labels=False)
-    parser.inline.ruler.disable("math_inline")
     parser.inline.ruler.before("escape", "formula", formula_rule)
     parser.inline.ruler.before("text", "time", _time_rule)
     parser.block.ruler.before("table", "time", _time_rule)
     for kind in ("math_inline", "math_block"):
         parser.add_render_rule(kind, _maths)
+    parser.add_render_rule("fence", _fence)
     parser.add_render_rule("image", _image_as_link)
     parser.add_render_rule("link_open", _link)
     # Rules are compiled on first use, which must not happen in two threads at once.
