@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ...domain.errors import InvalidInput
+from ..api.log import TutorLog
 from ..clock import now_ms
 from ..store.application import DEFAULT_TIMEOUT
 from ..store.connect import connect, connect_to_load, is_postgres
@@ -29,6 +30,8 @@ def copy(
         connect_to_load(target, timeout=DEFAULT_TIMEOUT) as new,
     ):
         copied = copy_log(old, new, now_ms())
+    # Opening it refolds the chats of an older format, which a reader of its tables cannot do.
+    TutorLog(target, create=False).close()
     say(
         f"Copied {counted(copied.chats, 'chat')} and {counted(copied.events, 'event')} to "
         f"{safe(new.name)}. The feed is the same up to position {copied.feed_position}."

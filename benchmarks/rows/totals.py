@@ -42,6 +42,8 @@ async def across_chats(bench):
             calls = {"small": partial(query, small.log), "large": partial(query, large.log)}
             answer = calls["small"]()
             expect(work, "answer", (bool(answer), calls["large"]()), (True, answer))
+            # Each of PostgreSQL's connections plans a statement anew for its first few runs.
+            await time_calls(calls, rounds)
             times = await time_calls(calls, rounds)
             work, against = f"{work}, {count * _COPIES:,} chats", f"itself at {count:,}"
             yield Line(work, times["large"], against, times["small"], within=1.5)

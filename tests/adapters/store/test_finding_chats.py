@@ -95,7 +95,7 @@ def test_a_crashed_turn_needs_attention_once_its_lease_has_run_out(log):
     chat = log.start_chat().id
     lease = log.take_lease(chat, text("Go."))
     step = log.record_step(chat, reply(call("read", "r")), turn_id=lease.turn_id)
-    assert not (step.state.needs_attention or log.state(chat).needs_attention)
+    assert step.state.needs_attention is log.state(chat).needs_attention is False
     assert (ids(log, needs_attention=True), ids(log, needs_attention=False)) == ([], [chat])
     expires_at = log.renew_lease(chat, lease.turn_id, seconds=1).expires_at
     time.sleep(max(0, expires_at.timestamp() - time.time()) + 0.01)

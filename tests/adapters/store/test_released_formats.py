@@ -16,7 +16,7 @@ from support.databases import sql
 from support.needs import ROOT, need
 from support.postgres import bare_database, binary
 from support.whole_log import contents
-from tutorlog import ErasedChat, TutorLog
+from tutorlog import ChatApplication, ErasedChat, TutorLog
 from tutorlog.adapters.cli.databases import copy
 from tutorlog.adapters.store.connect import connect
 from tutorlog.adapters.store.migrations import FORMAT_VERSION
@@ -135,3 +135,19 @@ def test_the_migration_drops_the_samples_of_text(old_db, has_view):
     assert "Add 1/3" in str(sql(old_db, samples))
     TutorLog(old_db).close()
     assert "Add 1/3" not in str(sql(old_db, samples))
+
+
+def test_a_kill_among_the_refolds_is_made_good_by_the_next_opening(old_db):
+    def open_and_die():
+        def die_after_the_commit(*arguments, save=ChatApplication.save, **options):
+            save(*arguments, **options)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        ChatApplication.save = die_after_the_commit
+        TutorLog(old_db)
+
+    child = multiprocessing.get_context("fork").Process(target=open_and_die)
+    child.start()
+    child.join()
+    assert sql(old_db, "SELECT DISTINCT rules FROM tutorlog_chats ORDER BY 1") == [(1,), (2,)]
+    assert_reads_as_it_was_written_and_takes_commands(old_db)

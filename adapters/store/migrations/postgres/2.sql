@@ -63,26 +63,6 @@ CREATE INDEX tutorlog_chats_under_older_rules ON tutorlog_chats (chat_id) WHERE 
 ALTER TABLE tutorlog_chats ADD COLUMN search TEXT COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE tutorlog_chats ADD COLUMN finding_counts TEXT COLLATE "C" NOT NULL DEFAULT '{}';
 ALTER TABLE tutorlog_chats ADD COLUMN attention_at BIGINT;
-CREATE INDEX tutorlog_chats_needing_attention ON tutorlog_chats (activity, chat_id)
-    WHERE attention_at IS NOT NULL;
-CREATE INDEX tutorlog_chats_with_question ON tutorlog_chats (activity, chat_id)
-    WHERE pending_question;
-CREATE INDEX tutorlog_chats_with_phantom_problem ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%phantom_problem%';
-CREATE INDEX tutorlog_chats_with_false_conclusion ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%false_conclusion%';
-CREATE INDEX tutorlog_chats_with_frozen_gate ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%frozen_gate%';
-CREATE INDEX tutorlog_chats_with_dangling_call ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%dangling_call%';
-CREATE INDEX tutorlog_chats_with_stray_result ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%stray_result%';
-CREATE INDEX tutorlog_chats_with_reused_call_id ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%reused_call_id%';
-CREATE INDEX tutorlog_chats_with_unanswered_input ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%unanswered_input%';
-CREATE INDEX tutorlog_chats_with_bad_media ON tutorlog_chats (activity, chat_id)
-    WHERE finding_counts LIKE '%bad_media%';
 
 CREATE TABLE tutorlog_steps (
     chat_id TEXT COLLATE "C" NOT NULL,
@@ -128,6 +108,28 @@ CREATE INDEX tutorlog_attempts_by_tenant ON tutorlog_attempts (tenant, chat_id, 
 ALTER TABLE tutorlog_feed ADD COLUMN tenant TEXT COLLATE "C";
 CREATE INDEX tutorlog_feed_by_tenant ON tutorlog_feed (tenant, last_position)
     WHERE tenant IS NOT NULL;
+
+-- With the tenant in them, other tenants' chats are passed over without reading their rows.
+CREATE INDEX tutorlog_chats_needing_attention ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE attention_at IS NOT NULL;
+CREATE INDEX tutorlog_chats_with_question ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE pending_question;
+CREATE INDEX tutorlog_chats_with_phantom_problem ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%phantom_problem%';
+CREATE INDEX tutorlog_chats_with_false_conclusion ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%false_conclusion%';
+CREATE INDEX tutorlog_chats_with_frozen_gate ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%frozen_gate%';
+CREATE INDEX tutorlog_chats_with_dangling_call ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%dangling_call%';
+CREATE INDEX tutorlog_chats_with_stray_result ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%stray_result%';
+CREATE INDEX tutorlog_chats_with_reused_call_id ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%reused_call_id%';
+CREATE INDEX tutorlog_chats_with_unanswered_input ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%unanswered_input%';
+CREATE INDEX tutorlog_chats_with_bad_media ON tutorlog_chats (activity, chat_id, tenant)
+    WHERE finding_counts LIKE '%bad_media%';
 
 -- `subject` is a digest of a token's id or of a learner's. Numbers rise in order of commit.
 CREATE TABLE tutorlog_revocations (
