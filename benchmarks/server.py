@@ -35,6 +35,8 @@ def _serve(db, token, sender):
     from tutorlog.adapters.telemetry import configure_logs
 
     configure_logs(verbose=False)
+    # One learner takes every turn. The limit is still counted, so its cost shows.
+    os.environ["TUTORLOG_RATE_LIMIT"] = "1000000/minute"
     with listen("127.0.0.1", 0) as listener, TutorLog(db) as log:
         app = create_app(log, token)
 

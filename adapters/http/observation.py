@@ -1,8 +1,10 @@
 """A log line and metrics for each request, and the routes that operators watch."""
 
 import asyncio
+import logging
 import random
 import time
+from functools import cache
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
@@ -24,6 +26,7 @@ _SECONDS = Histogram(
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5),
 )
 _OPEN = Gauge("tutorlog_requests_open", "Requests under way, streams included.")
+_LOGGER = logging.getLogger("tutorlog")
 _SECONDS_FOR_A_PING = 4
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
 _HEADERS = [(b"x-content-type-options", b"nosniff")]
@@ -74,8 +77,17 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     # Labels come from fixed sets, so that a client cannot make the metrics grow.
     method = scope["method"] if scope["method"] in _METHODS else "other"
     route = getattr(scope.get("route"), "path", "unmatched")
-    _REQUESTS.labels(method, route, status).inc()
-    _SECONDS.labels(method, route).observe(seconds)
+    requests, times = _series(method, route, status)
+    requests.inc()
+    times.observe(seconds)
     # Reads that succeed are most of the traffic and tell little that the metrics do not.
-    write = logger().debug if method == "GET" and status < 400 else logger().info
-    write("request", method=method, route=route, status=status, ms=round(seconds * 1000, 1))
+    level = logging.DEBUG if method == "GET" and status < 400 else logging.INFO
+    # structlog would build the whole line before it looked at the level.
+    if _LOGGER.isEnabledFor(level):
+        ms = round(seconds * 1000, 1)
+        logger().log(level, "request", method=method, route=route, status=status, ms=ms)
+
+
+@cache
+def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
+    return _REQUESTS.labels(method, route, status), _SECONDS.labels(method, route)
