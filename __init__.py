@@ -31,6 +31,7 @@ from .domain.errors import (
     TutorLogError,
     Unavailable,
     UnknownChat,
+    UnknownImage,
     UnreadableLog,
 )
 from .domain.inputs import (
@@ -114,6 +115,7 @@ __all__ = [
     "TutorLogError",
     "Unavailable",
     "UnknownChat",
+    "UnknownImage",
     "UnreadableLog",
     "Usage",
     "events",

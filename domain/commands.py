@@ -1,5 +1,6 @@
 """The rules of commands. Each refuses, or adds its events to the chat."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from . import gate, retraction, wording
@@ -24,6 +25,7 @@ from .inputs import (
 from .lease import FREE
 from .messages import APPROVAL, COMPACTION, NEXT, PICKS, RECOVERY, WORKING, Message, marker
 from .parts import ToolResult, parts_of, text
+from .photos import Photo, with_photos
 from .roles import NO_QUESTIONS, RECORD_ROLES
 from .values import JsonObject
 
@@ -50,7 +52,8 @@ def change(chat: Chat, changes: ChatChanges) -> None:
         chat.add_fact(ChatChanged, changed)
 
 
-def send(chat: Chat, given: Input) -> None:
+def send(chat: Chat, given: Input, photos: Sequence[Photo] = ()) -> None:
+    """`photos` are the input's images, as they are to be stored."""
     chat.admit(None)
     approvals = [call for call in chat.reply.open_calls if call.awaiting == "approval"]
     message = None
@@ -68,7 +71,7 @@ def send(chat: Chat, given: Input) -> None:
             message = _message_for(chat, given)
             retraction.retract_input(chat)
         case _:
-            message = _message_for(chat, given)
+            message = with_photos(_message_for(chat, given, has_photos=bool(photos)), photos)
     for call in approvals:
         chat.add_message(
             chat.reply.result_for(call, [text(wording.NOT_APPROVED)], is_error=True).block
@@ -79,7 +82,10 @@ def send(chat: Chat, given: Input) -> None:
 
 
 def _message_for(
-    chat: Chat, given: TextInput | EditInput | ThinkingInput | NextInput
+    chat: Chat,
+    given: TextInput | EditInput | ThinkingInput | NextInput,
+    *,
+    has_photos: bool = False,
 ) -> JsonObject:
     if isinstance(given, NextInput):
         if chat.kind != PRACTICE:
@@ -87,7 +93,8 @@ def _message_for(
         if chat.slot.active:
             raise Refused("a problem is still active: answer or dismiss it first")
         return marker(NEXT, wording.NEXT_PROBLEM, {}, display=False)
-    _require_words(given.text, "text")
+    if not has_photos:
+        _require_words(given.text, "text")
     if not isinstance(given, ThinkingInput):
         return {"role": "user", "content": given.text}
     require_active(chat, given.problem_call_id, given.position)

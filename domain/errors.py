@@ -21,6 +21,10 @@ class ErasedChat(UnknownChat):
     """The chat was erased, which retired its id."""
 
 
+class UnknownImage(TutorLogError):
+    """The chat shows no image at that place."""
+
+
 class Refused(TutorLogError):
     """The command is well formed, but the chat's state does not allow it."""
 

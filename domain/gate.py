@@ -6,7 +6,9 @@ from . import wording
 from .arguments import as_meant
 from .calls import Call
 from .chat import Chat
+from .latex import eaten_command
 from .parts import ToolResult, text, tool_result
+from .roles import ProblemKind
 from .tools import TOOL_ARGUMENTS
 from .validation import faults_of
 
@@ -16,7 +18,11 @@ def answer(chat: Chat, call: Call, *, after: Call | None, is_cut_short: bool) ->
 
     `after` is the last such call before it, which is taken as acked.
     """
-    objection = _objection_to_move(chat, call, after) or _objection_to_arguments(call, is_cut_short)
+    objection = (
+        _objection_to_move(chat, call, after)
+        or _objection_to_arguments(call, is_cut_short)
+        or _objection_to_latex(call, chat.roles.of(call.name)[1])
+    )
     if objection:
         return chat.reply.result_for(call, [text(objection)], is_error=True)
     return ack(call.id, call.name, opens=call.role == "opens") if call.is_own else None
@@ -49,6 +55,15 @@ def _objection_to_move(chat: Chat, call: Call, after: Call | None) -> str | None
     if kind.closes != call.name:
         return wording.other_kind(kind.name, kind.closes)
     return wording.JUST_POSED if is_new else None
+
+
+def _objection_to_latex(call: Call, kind: ProblemKind) -> str | None:
+    """Only in what a learner will read: a host's other arguments are its own affair."""
+    meant = as_meant(call.arguments, kind)
+    for name in (kind.statement, *kind.shown, kind.solution, kind.verdict):
+        if command := eaten_command(meant.get(name)):
+            return wording.invalid_arguments(call.name, wording.single_backslash(name, command))
+    return None
 
 
 def _objection_to_arguments(call: Call, is_cut_short: bool) -> str | None:

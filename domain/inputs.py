@@ -23,11 +23,23 @@ LeaseSeconds = Annotated[float, Field(gt=0, le=MAX_LEASE_SECONDS)]
 Title = Annotated[str, Field(max_length=MAX_TITLE_LENGTH)]
 
 
+class Image(Strict):
+    """A JPEG, PNG, WebP or GIF file, in base64."""
+
+    data: str = Field(repr=False)
+    mime_type: Name = Field(validation_alias=AliasChoices("mimeType", "mime_type"))
+
+
+MAX_IMAGES = 8
+Images = Annotated[list[Image], Field(max_length=MAX_IMAGES)]
+
+
 class TextInput(Strict):
     """A message from the learner."""
 
     type: Literal["text"] = "text"
-    text: str
+    text: str = ""
+    images: Images = []
 
 
 class ThinkingInput(Strict):
@@ -35,9 +47,10 @@ class ThinkingInput(Strict):
 
     type: Literal["thinking"] = "thinking"
     problem_call_id: str = Field(validation_alias=AliasChoices("problem_call_id", "problemCallId"))
-    text: str
+    text: str = ""
     commit: bool = False
     position: int | None = None
+    images: Images = []
 
 
 class NextInput(Strict):

@@ -1,13 +1,8 @@
 """What later transcripts do without, because a provider refused it."""
 
-from typing import Literal, TypeAlias
-
 from msgspec import Struct
 
 from .values import JsonObject
-
-# The window was too small; signed thinking was refused; media since the last reply; all media.
-Cause: TypeAlias = Literal["too_long", "signature", "new_media", "media"]
 
 _MOST_STRETCHES = 20
 
@@ -29,6 +24,9 @@ class Recovery(Struct, frozen=True, omit_defaults=True, gc=False):
             return Recovery(self.max_tokens, self.unsigned_before, stretches)
         if cause in ("new_media", "media"):
             return Recovery(self.max_tokens, position, ((0, position),))
+        if cause == "old_media":
+            newer = [stretch for stretch in self.without_media if stretch[1] > answered_at]
+            return Recovery(self.max_tokens, position, ((0, answered_at + 1), *newer))
         if cause == "signature":
             return Recovery(self.max_tokens, position, self.without_media)
         return self

@@ -41,6 +41,13 @@ def invalid_arguments(tool: str, faults: str) -> str:
     return f"Invalid arguments ({faults}). Call `{tool}` again with them corrected."
 
 
+def single_backslash(argument: str, command: str) -> str:
+    return (
+        f"{argument}: `{command}` arrived as a control character, because its backslash was not "
+        f"escaped. In JSON, double every backslash: `\\{command}`"
+    )
+
+
 def picks(material: Iterable[tuple[str, str, str]]) -> str:
     lines = (
         f"- {name} (id: {pick_id})" + (f": {statement}" if statement else "")

@@ -1,7 +1,7 @@
 """What replay healed: where a reading that ignores results goes wrong, and other damage."""
 
 import re
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 from msgspec.structs import replace
 
@@ -15,10 +15,13 @@ from ..domain.events import (
     ToolCalled,
     ToolErrored,
 )
+from ..domain.parts import Media, part_of
+from ..domain.photos import PHOTOS
 from ..domain.slot import Problem
 from ..domain.values import as_text, text_of
 from .active_problem import ActiveProblem, shown_of
 from .model import ReadModel
+from .pictures import decodes
 
 FindingKind = Literal[
     "phantom_problem",
@@ -50,6 +53,7 @@ class FindingsFold:
         self._calls: list[Call] = []
         # Position, message index and call id.
         self._strays: list[tuple[int, int, str]] = []
+        self._bad_media: list[Finding] = []
         self._last_input = (0, -1)
         # The last call or marker that a result-blind reader takes for a move.
         self._blind_move = (0, 0)
@@ -60,6 +64,10 @@ class FindingsFold:
 
     def observe(self, event: Event, effect: Effect) -> None:
         chat, call = self._chat, effect.call
+        if type(blocks := event.data.get("content")) is list:
+            for block in cast("list[Any]", blocks):
+                if type(block) is dict and cast("Any", block).get("type") != "text":
+                    self._note_media(event, block)
         if call is None:
             if isinstance(event, LearnerInput):
                 self._last_input = (chat.version, chat.message_count - 1)
@@ -81,6 +89,17 @@ class FindingsFold:
         ):
             self._refused_poses.append((call, chat.reply.calls, self._active_before_reply))
 
+    def _note_media(self, event: Event, block: Any) -> None:
+        part, chat = part_of(block), self._chat
+        # A learner's photos were decoded on their way in.
+        if PHOTOS in event.data or type(part) is not Media:
+            return
+        if part.is_image and part.data and not decodes(part.data):
+            text = "An image does not decode as a type that providers take, so it becomes a note."
+            self._bad_media.append(
+                _finding("bad_media", chat.version, chat.message_count - 1, text)
+            )
+
     def result_blind_problem(self) -> ActiveProblem | None:
         """The problem that a screen shows if it reads calls and ignores their results."""
         if self._blind_pose is None:
@@ -90,7 +109,7 @@ class FindingsFold:
         return shown_of(Problem.posed_by(replace(call, arguments=arguments), kind, {}, None))
 
     def findings(self) -> list[Finding]:
-        found = [*self._about_the_slot(), *self._about_calls()]
+        found = [*self._about_the_slot(), *self._about_calls(), *self._bad_media]
         for position, index, call_id in self._strays:
             text = f"The result for {call_id!r} answers no waiting call, so it counts for nothing."
             found.append(_finding("stray_result", position, index, text))

@@ -7,16 +7,22 @@ and a page needs no replay of the whole log.
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal
+from urllib.parse import quote
 
 from ..domain import events as e
 from ..domain.arguments import as_meant
 from ..domain.calls import Call
 from ..domain.chat import Chat
+from ..domain.parts import Media, parts_of
+from ..domain.photos import PHOTOS
 from ..domain.roles import RECORD_ROLES, Roles
 from ..domain.values import JsonObject, as_list, as_millis, as_object, as_text, moment_of, text_of
 from .attempts import Attempt
 from .hidden_text import shown_text
 from .model import ReadModel
+
+# Set on a reply that only repeats the words of a refused one.
+SAID_BEFORE = "saidBefore"
 
 MessageKind = Literal[
     "picks",
@@ -33,6 +39,16 @@ MessageKind = Literal[
 ]
 
 
+class ImageRef(ReadModel):
+    """Its bytes are at `url`, or from `log.image`. An imported image has no known size."""
+
+    index: int
+    url: str
+    mime_type: str
+    width: int | None = None
+    height: int | None = None
+
+
 class Message(ReadModel):
     """`text` is the statement of a `problem` and the verdict of a `conclusion`."""
 
@@ -44,6 +60,7 @@ class Message(ReadModel):
     id: str | None = None
     at: datetime | None = None
     commit: bool | None = None
+    images: list[ImageRef] = []
     # The names of picks, or the options of a question.
     choices: list[str] = []
     # That of a question.
@@ -109,12 +126,19 @@ def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None
     question = call and roles.question(call.name)
     match event:
         case e.LearnerWrote():
-            return _entry(event, "learner", "text", text_of(data.get("content")))
+            return _entry(event, "learner", "text", text_of(data.get("content")), **_refs(event))
         case e.ThinkingMarked():
-            text = as_text(details.get("text")) or text_of(data.get("content"))
+            text = as_text(details.get("text"))
+            text = text if text or PHOTOS in data else text_of(data.get("content"))
             call_id, commit = as_text(details.get("problemCallId")), details.get("commit") is True
             return _entry(
-                event, "learner", "thinking", text, problem_call_id=call_id, commit=commit
+                event,
+                "learner",
+                "thinking",
+                text,
+                problem_call_id=call_id,
+                commit=commit,
+                **_refs(event),
             )
         case e.NextMarked():
             return _entry(event, "learner", "next", "")
@@ -122,7 +146,7 @@ def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None
             names = _labels(details.get("propositions"), "name")
             return _entry(event, "learner", "picks", "", choices=names)
         case e.ModelReplied():
-            text = shown_text(data, text_of(data.get("content")))
+            text = "" if data.get(SAID_BEFORE) else shown_text(data, text_of(data.get("content")))
             if data.get("stopReason") == "error":
                 return _entry(event, "tutor", "failure", text)
             return _entry(event, "tutor", "reply", text) if text.strip() else None
@@ -138,6 +162,32 @@ def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None
             return _entry(event, "learner", "answer", text_of(data.get("content")))
         case _:
             return None
+
+
+def images_in(event: e.Event) -> list[Media]:
+    """Those that a learner sent. A link is not among them, since it could lead anywhere."""
+    if type(event) not in (e.LearnerWrote, e.ThinkingMarked):
+        return []
+    parts = parts_of(event.data.get("content"))
+    return [part for part in parts if type(part) is Media and part.is_image and part.data]
+
+
+def _refs(event: e.Event) -> JsonObject:
+    if type(event.data.get("content")) is str:
+        return {}
+    described = [{"mimeType": image.media_type} for image in images_in(event)]
+    described = as_list(event.data.get(PHOTOS)) or described
+    path = f"/v1/chats/{quote(event.originator_id, safe='')}/images/{event.originator_version}"
+    refs = [
+        ImageRef(
+            index=index,
+            url=f"{path}/{index}",
+            mime_type=as_text(image.get("mimeType"))[:100],
+            **{side: image[side] for side in ("width", "height") if type(image.get(side)) is int},
+        )
+        for index, image in enumerate(map(as_object, described))
+    ]
+    return {"images": refs}
 
 
 def _labels(items: Any, key: str) -> list[str]:

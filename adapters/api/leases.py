@@ -18,6 +18,7 @@ from ..store.writer import Writer
 from .answers import TurnLease
 from .briefing import add_briefing
 from .lease_keeper import KEEPER
+from .photos import photos_in
 
 DEFAULT_LEASE_SECONDS = 30.0
 
@@ -41,12 +42,12 @@ class Leases:
         hold: bool,
         brief: bool,
     ) -> TurnLease:
-        turn_id = HELD * hold + secrets.token_hex(12)
+        turn_id, photos = HELD * hold + secrets.token_hex(12), photos_in(given)
 
         def decide(chat: Chat) -> TurnLease:
             if brief:
                 add_briefing(self._database, chat, given)
-            commands.send(chat, given)
+            commands.send(chat, given, photos)
             # Another question, or a problem, may still be waiting for the learner.
             is_over = type(given) is AnswerInput and not (chat.needs_continuation or hold)
             return _hold(chat, turn_id, 0 if is_over else seconds)

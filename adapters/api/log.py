@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from ...domain import commands, dismissal, retraction
+from ...domain import commands, dismissal, retraction, stopping
 from ...domain.chat import Chat
 from ...domain.declarations import ToolRoles, declaration_of
 from ...domain.errors import InvalidInput, TutorLogError, Unavailable, UnknownChat
@@ -75,6 +75,7 @@ from .arguments import (
 )
 from .chats import Chats
 from .leases import DEFAULT_LEASE_SECONDS, Leases
+from .photos import ImageFile, file_of, photos_in
 from .tenancy import derived_id, in_tenant
 from .transcripts import Transcripts, limits_of, tools
 from .turn import Turn
@@ -185,7 +186,13 @@ class TutorLog:
     ) -> ChatState:
         """Record a learner's input, without taking a turn."""
         given = checked(INPUT, learner_input, "input")
-        return self._run(chat, lambda c: commands.send(c, given), idempotency_key, "send", given)
+        decide = partial(commands.send, given=given, photos=photos_in(given))
+        return self._run(chat, decide, idempotency_key, "send", given)
+
+    @traced
+    def stop(self, chat: str, *, idempotency_key: str | None = None) -> ChatState:
+        """End the running turn, in any process, with no reply owed. With none, it does nothing."""
+        return self._run(chat, stopping.stop, idempotency_key, "stop")
 
     @traced
     def dismiss(
@@ -594,6 +601,10 @@ class TutorLog:
     ) -> Page[Message]:
         """The chat as its learner may see it. A message's `position` also works as a cursor."""
         return self._history.messages(text(chat, "chat"), limit, cursor, newest_first=newest_first)
+
+    def image(self, chat: str, position: int, index: int) -> ImageFile:
+        """One of the `images` of the message at that position."""
+        return file_of(self._history.image(text(chat, "chat"), position, index))
 
     def attempts(
         self,

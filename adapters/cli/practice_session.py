@@ -1,13 +1,19 @@
 """The dialogue of `practice`. All that it shows comes from the learner's view."""
 
+import base64
 import logging
+import mimetypes
+import os
+import re
 import shutil
 import sys
 import textwrap
+from pathlib import Path
 
 import typer
 
 from ...domain.errors import InvalidInput, Refused
+from ...domain.limits import MAX_MESSAGE_BYTES, MIB
 from ...domain.values import JsonObject
 from ...projections.learner_view import Message
 from ...projections.shown import shown_parts
@@ -23,9 +29,11 @@ from .terminal import complain, safe, say
 
 _HELP = """\
 Type your answer. A line that ends in ? is a question, not an answer.
-/hint   /work TEXT (not yet an answer)   /solution   /skip   /help   /quit"""
+/hint   /work TEXT (not yet an answer)   /photo FILE... [TEXT]
+/solution   /skip   /help   /quit"""
 _SAYINGS = {"/hint": "Give me a hint, please.", "/solution": "I give up."}
 _RECENT_MESSAGES = 6
+_FIRST_WORD = re.compile(r"""\s*("[^"]+"|'[^']+'|(?:\\.|\S)+)""")
 
 
 class PracticeSession:
@@ -148,11 +156,16 @@ def _input_for(line: str, state: ChatState, questions: list[CallRef]) -> InputLi
     if questions and not line.startswith("/"):
         asked = {"call_id": questions[0].call_id, "position": questions[0].position}
         return {"type": "answer", **asked, "text": line} if line else None
+    photos = _photos(rest) if command == "/photo" else {}
     if problem is None:
+        if photos:
+            return {"type": "text", **photos}
         if line in ("", "/skip"):
             return {"type": "next"}
         return None if line.startswith("/") else {"type": "text", "text": line}
     work = {"type": "thinking", "problem_call_id": problem.call_id, "position": problem.position}
+    if photos:
+        return {**work, **photos, "commit": not photos["text"].endswith("?")}
     if command == "/work":
         return {**work, "text": rest}
     if line in _SAYINGS:
@@ -162,6 +175,34 @@ def _input_for(line: str, state: ChatState, questions: list[CallRef]) -> InputLi
     if line.endswith("?"):
         return {"type": "text", "text": line}
     return {**work, "text": line, "commit": True}
+
+
+def _photos(line: str) -> JsonObject:
+    """Paths as a terminal pastes a dragged file, quoted or with escaped spaces, and then text."""
+    images: list[JsonObject] = []
+    while found := _FIRST_WORD.match(line):
+        word = found[1]
+        names = (line.strip(), word.strip("'\""), re.sub(r"\\(.)", r"\1", word))
+        name = next((name for name in names if os.path.isfile(os.path.expanduser(name))), None)  # noqa: PTH111, PTH113
+        if name is None:
+            if images and not (mimetypes.guess_type(names[1])[0] or "").startswith("image/"):
+                break
+            raise InvalidInput(f"there is no file {word}")
+        images.append(_image_at(Path(name).expanduser()))
+        line = "" if name == names[0] else line[found.end() :]
+    if not images:
+        raise InvalidInput("name the photo's file: /photo FILE... [TEXT]")
+    return {"images": images, "text": line.strip()}
+
+
+def _image_at(path: Path) -> JsonObject:
+    try:
+        if path.stat().st_size > MAX_MESSAGE_BYTES:
+            raise InvalidInput(f"{path} is larger than the limit of {MAX_MESSAGE_BYTES // MIB} MiB")
+        data = base64.b64encode(path.read_bytes()).decode()
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
+    return {"data": data, "mimeType": mimetypes.guess_type(path)[0] or "image/*"}
 
 
 def _questions(state: ChatState) -> list[CallRef]:
@@ -177,8 +218,8 @@ def _show(message: Message) -> None:
             say(f"Solution: {_readable(message.solution)}")
     elif message.kind == "question":
         say("", _readable(message.text + _listed(message.choices)))
-    elif message.role == "learner" and message.text:
-        say(f"> {safe(message.text)}")
+    elif message.role == "learner" and (message.text or message.images):
+        say(f"> {'[photo] ' * len(message.images)}{safe(message.text)}")
     elif message.text:
         say("", _readable(message.text))
 

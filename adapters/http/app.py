@@ -20,6 +20,7 @@ from ..tutor.settings import tutor_from_settings
 from ..web import routes as page
 from . import (
     feed_routes,
+    input_routes,
     learner_routes,
     loop_routes,
     observation,
@@ -68,7 +69,8 @@ def create_app(log: TutorLog, service_token: str) -> FastAPI:
     )
     app.state.server = server
     # Not `include_router`, which adds a layer of matching to every request.
-    app.router.routes += learner_routes.router.routes
+    app.router.routes += [*learner_routes.router.routes, *input_routes.router.routes]
+    app.include_router(input_routes.stops)
     for module in (turns, loop_routes, service_routes, token_routes, feed_routes, observation):
         app.include_router(module.router)
     app.include_router(totals_routes.learner_router)

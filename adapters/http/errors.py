@@ -23,6 +23,7 @@ _STATUSES: dict[type[errors.TutorLogError], int] = {
     errors.TooLarge: 413,
     errors.InvalidInput: 422,
     errors.UnknownChat: 404,
+    errors.UnknownImage: 404,
     errors.Refused: 409,
     errors.UnreadableLog: 409,
     errors.TutorLogError: 503,

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import AliasChoices, Field
 from pydantic_core import to_json
 
 from ...domain.errors import ErasedChat, Refused
-from ...domain.inputs import Input, NewChat
+from ...domain.inputs import NewChat
 from ...domain.limits import MAX_PAGE_SIZE
 from ...domain.strict import Strict
 from ...projections.active_problem import ActiveProblem
@@ -126,14 +126,6 @@ async def attempts(
         limit=limit,
         cursor=cursor,
     )
-
-
-@router.post("/chats/{chat_id}/inputs")
-async def send(
-    request: Request, chat_id: str, given: Annotated[Input, Body()], key: Key
-) -> ChatState:
-    """Record an input. No model runs."""
-    return await log_of(request).send(chat_id, given, idempotency_key=key)
 
 
 @router.post("/chats/{chat_id}/dismissal")

@@ -9,11 +9,11 @@ from fastapi.sse import ServerSentEvent
 from ...domain.inputs import Input, Pick
 from ...projections.model import ReadModel
 from ..tutor.events import TurnEvent
-from .access import LearnerRoute
 from .context import Key, services_of
+from .input_routes import InputRoute
 from .streams import STREAM
 
-router = APIRouter(prefix="/v1", route_class=LearnerRoute, tags=["Learner or service token"])
+router = APIRouter(prefix="/v1", route_class=InputRoute, tags=["Learner or service token"])
 
 _STREAM: dict[str, Any] = {
     **STREAM,

@@ -5,7 +5,7 @@ from itertools import chain, takewhile
 
 from ...domain.calls import SKIPS
 from ...domain.chat import Chat
-from ...domain.errors import InvalidInput, Refused
+from ...domain.errors import InvalidInput, Refused, UnknownImage
 from ...domain.events import (
     ChatErased,
     Event,
@@ -15,15 +15,17 @@ from ...domain.events import (
     ToolCalled,
 )
 from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
+from ...domain.parts import Media
 from ...domain.roles import Roles
 from ...domain.values import as_text, spelled_out
-from ...projections.learner_view import Message, visible_messages
+from ...projections.learner_view import Message, images_in, visible_messages
 from ...projections.log_entries import LogEntry, entry_fields
 from ...projections.model import Page
 from ...projections.replay import Replay
 from .application import ChatApplication
 from .mapper import events_from
-from .paging import cut, page_size, position_in
+from .outlines import OUTLINE, closed
+from .paging import MAX_POSITION, bounded, cut, page_size, position_in
 from .reads import Reads
 from .repository import replayed, require_present
 from .retractions import retracted
@@ -62,7 +64,9 @@ class History:
         # Raises for an unknown or erased chat.
         self._reads.state(chat_id)
         entries: list[LogEntry] = []
-        for events, is_full in self._batches(chat_id, past, size, newest_first=newest_first):
+        for events, is_full in self._batches(
+            chat_id, past, size, newest_first=newest_first, whole=True
+        ):
             entries += [LogEntry(**entry_fields(event)) for event in events]
             if limit is not None:
                 rest = cut(entries, limit, lambda entry: entry.version, is_full=is_full)
@@ -85,6 +89,17 @@ class History:
             messages.append(message)
             room -= _bytes_in(message)
         return Page(items=messages)
+
+    def image(self, chat_id: str, position: int, index: int) -> Media:
+        """Only one that `messages` refers to."""
+        position = bounded(position, "position", 0, 2**31 - 1)
+        index = bounded(index, "index", 0, MAX_POSITION)
+        chat = require_present(self._app.chats.load(chat_id))
+        events = self._app.chat_events.get(chat_id, gt=max(position - 1, 0), lte=position)
+        images = [image for event in events for image in images_in(event)]
+        if index >= len(images) or retracted(self._app.database, chat, position, position):
+            raise UnknownImage(f"chat {chat_id!r} has no image {index} at position {position}")
+        return images[index]
 
     def require_message(self, chat_id: str, message_id: str) -> None:
         """Looks from the end, so the cost follows the number of messages after it."""
@@ -113,12 +128,16 @@ class History:
         return chain.from_iterable(events for events, _ in batches)
 
     def _batches(
-        self, chat_id: str, past: int | None, size: int, *, newest_first: bool
+        self, chat_id: str, past: int | None, size: int, *, newest_first: bool, whole: bool = False
     ) -> Iterator[tuple[list[Event], bool]]:
+        """Unless they are `whole`, the events may lack their photos."""
         gt, lte = (None, None if past is None else past - 1) if newest_first else (past, None)
-        batches = self._app.chat_recorder.batches
-        for rows, is_full in batches(chat_id, gt=gt, lte=lte, desc=newest_first, first=size):
-            events = events_from(chat_id, rows)
+        recorder, data = self._app.chat_recorder, "data" if whole else OUTLINE
+        batches = recorder.batches(
+            chat_id, gt=gt, lte=lte, desc=newest_first, first=size, data=data
+        )
+        for rows, is_full in batches:
+            events = events_from(chat_id, rows if whole else closed(recorder, chat_id, rows))
             if type(events[0]) is ChatErased:
                 require_present(replayed(chat_id, events).chat)
             yield events, is_full
@@ -192,6 +211,7 @@ def _bytes_in(message: Message) -> int:
                 message.text,
                 *filter(None, texts),
                 *message.choices,
+                *[image.url for image in message.images],
                 spelled_out(message.shown or None),
             ]
         ).encode()

@@ -55,16 +55,18 @@ class ChatRecorder(ApplicationRecorder):
         lte: int | None = None,
         desc: bool = False,
         first: int | None = None,
+        data: str = "data",
     ) -> Iterator[tuple[Rows, bool]]:
         """The same rows, a page of bytes at a time, each with whether it filled its page.
 
         A reader that may stop early says how many it wants `first`. Later batches grow, so that
         neither the rows read in vain nor the number of queries outrun the rows that it needs.
+        `data` is the SQL for that column.
         """
         limit = first
         while True:
             rows, is_full = self.database.query_page(
-                *_selection(chat_id, gt, lte, desc=desc, limit=limit),
+                *_selection(chat_id, gt, lte, desc=desc, limit=limit, data=data),
                 order="version DESC" if desc else "version",
                 texts=["data"],
                 most_bytes=MAX_PAGE_BYTES,
@@ -135,9 +137,15 @@ class PollingSubscription(Subscription[ApplicationRecorder]):
 
 
 def _selection(
-    chat_id: str, gt: int | None, lte: int | None, *, desc: bool, limit: int | None
+    chat_id: str,
+    gt: int | None,
+    lte: int | None,
+    *,
+    desc: bool,
+    limit: int | None,
+    data: str = "data",
 ) -> tuple[str, list[Any]]:
-    sql = "SELECT version, type, data FROM tutorlog_events WHERE chat_id = ? AND version > ?"
+    sql = f"SELECT version, type, {data} FROM tutorlog_events WHERE chat_id = ? AND version > ?"
     values = [to_column(chat_id), gt or 0]
     if lte is not None:
         sql += " AND version <= ?"

@@ -1,11 +1,15 @@
 """Turns that run in the background, and the listeners that come and go."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import suppress
+from functools import partial
 
-from ...domain.errors import StoreError, TutorLogError, Unavailable, UnknownChat
+from ...domain.errors import StoreError, TurnRunning, TutorLogError, Unavailable, UnknownChat
+from ...projections.model import ReadModel
 from ...projections.summary import ChatState
+from ..api.answers import TurnLease
 from ..api.arguments import InputLike
 from ..api.async_log import AsyncTurn, AsyncTutorLog
 from ..api.turn import Turn
@@ -17,13 +21,22 @@ from .tutor import Tutor, require_own_tools
 
 GRACE_SECONDS = 5.0
 _POLL_SECONDS = 0.25
-_ERASURE_POLL_SECONDS = 1.0
+_SECONDS_TO_STOP = 2.0
+
+
+class _Stop(ReadModel):
+    """By the nonce, a repeated request can tell that it is one."""
+
+    chat: str
+    nonce: str = ""
 
 
 class _Run:
-    def __init__(self, turn: AsyncTurn) -> None:
+    def __init__(self, log: AsyncTutorLog, turn: AsyncTurn, tutor: Tutor) -> None:
         self.turn = turn
         self.broadcast = Broadcast()
+        self.runner = Runner(log, turn, tutor, self.broadcast.emit)
+        self.over = asyncio.Event()
         self.playing: asyncio.Task[None] | None = None
 
     def interrupt(self) -> None:
@@ -55,6 +68,27 @@ class TurnHub:
         self._track(taking)
         # A caller who leaves now must not leave a lease behind that nobody plays.
         return await asyncio.shield(taking)
+
+    async def stop(self, chat: str, idempotency_key: str | None = None) -> ChatState:
+        """Stop the running turn, in any process. One in this process keeps what it has said."""
+        mine = _Stop(chat=chat, nonce=secrets.token_hex(8))
+        if await self._log.first_answer(idempotency_key, _Stop(chat=chat), mine) != mine:
+            return await self._log.state(chat)
+        await self._end_here(chat)
+        return await self._log.stop(chat)
+
+    async def heed_dismissal(self, chat: str) -> None:
+        """Before an input: a turn in this process whose problem was dismissed ends now."""
+        run = self._runs.get(chat)
+        state = run and await self._log.state(chat)
+        if state and state.pending_dismissal is not None and self._runs.get(chat) is run:
+            await self._end_here(chat)
+
+    async def _end_here(self, chat: str) -> None:
+        if run := self._runs.get(chat):
+            run.runner.stop()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(run.over.wait(), _SECONDS_TO_STOP)
 
     def follow(self, chat: str) -> AsyncIterator[TurnEvent] | None:
         """Rejoin a turn that runs in this process, from the start of the step under way."""
@@ -109,9 +143,7 @@ class TurnHub:
     ) -> AsyncIterator[TurnEvent]:
         await asyncio.to_thread(require_own_tools, self._log.sync, chat)
         seconds = self.tutor.limits.lease_seconds
-        lease = await self._log.take_lease(
-            chat, learner_input, seconds=seconds, brief=not self.tutor.is_deck, idempotency_key=key
-        )
+        lease = await self._lease(chat, learner_input, key)
         earlier = self._runs.get(chat)
         if earlier and earlier.turn.id == lease.turn_id:
             return self._rejoin(chat, earlier.broadcast.listen())
@@ -119,24 +151,44 @@ class TurnHub:
             return self.watch(chat)
         turn = AsyncTurn(self._log, Turn(self._log.sync, lease, seconds))
         if earlier and not earlier.turn.ended:
-            # Its lease ran out, so whatever it writes would be refused.
-            earlier.interrupt()
-        run = self._runs[chat] = _Run(turn)
+            # It was stopped or its lease ran out, so whatever it writes will be refused.
+            earlier.runner.stop()
+        run = self._runs[chat] = _Run(self._log, turn, self.tutor)
         self._track(asyncio.create_task(self._play(run)))
         return run.broadcast.listen(TurnStarted(state=turn.state))
+
+    async def _lease(self, chat: str, learner_input: InputLike, key: str | None) -> TurnLease:
+        await self.heed_dismissal(chat)
+        take = partial(
+            self._log.take_lease,
+            chat,
+            learner_input,
+            seconds=self.tutor.limits.lease_seconds,
+            brief=not self.tutor.is_deck,
+            idempotency_key=key,
+        )
+        try:
+            return await take()
+        except TurnRunning:
+            state = await self._log.state(chat)
+            if state.turn_running and state.pending_dismissal is None:
+                raise
+        # After a dismissal, a built-in turn in any process is about to end.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_STOP):
+                async for _ in self.watch(chat):
+                    pass
+        return await take()
 
     async def _play(self, run: _Run) -> None:
         turn, emit = run.turn, run.broadcast.emit
         turn.sync.__enter__()
         try:
-            runner = Runner(self._log, turn, self.tutor, emit)
-            run.playing = asyncio.create_task(runner.play())
-            while not (await asyncio.wait([run.playing], timeout=_ERASURE_POLL_SECONDS))[0]:
-                # Any process can erase the chat, and a model can talk for minutes.
-                with suppress(UnknownChat, StoreError):
-                    await self._state_unless_erased(turn.chat)
+            run.playing = asyncio.create_task(run.runner.play())
             await run.playing
         except TutorFailed as failed:
+            if failed.failure is Failure.ERASED:
+                run.broadcast.abandon(TurnError(message=Failure.ERASED))
             emit(TurnError(message=str(failed)))
         except asyncio.CancelledError:
             emit(TurnError(message=Failure.INTERRUPTED))
@@ -148,6 +200,7 @@ class TurnHub:
                 run.broadcast.abandon(_unreadable(error))
             finally:
                 run.broadcast.finish()
+                run.over.set()
                 if self._runs.get(turn.chat) is run:
                     del self._runs[turn.chat]
 

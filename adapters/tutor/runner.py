@@ -15,6 +15,7 @@ from ...domain.errors import (
     UnknownChat,
 )
 from ...domain.messages import message_of
+from ...domain.stopping import STOPPED, stopped_reply
 from ...domain.values import JsonObject
 from ..api.answers import Step
 from ..api.async_log import AsyncTurn, AsyncTutorLog
@@ -22,7 +23,12 @@ from ..api.cancellation import uninterrupted
 from ..telemetry import logger
 from .events import TurnDelta, TurnEvent, TurnStep
 from .failures import Failure, TutorFailed
+from .repeats import Repeats
 from .tutor import Cue, Tutor
+
+# Any process can stop the turn, dismiss its problem or erase its chat.
+_WATCH_SECONDS = 0.5
+_RECENT = 20
 
 
 class Runner:
@@ -38,6 +44,12 @@ class Runner:
         # The text and the cost of the step under way.
         self._said: list[str] = []
         self._cost: JsonObject = {}
+        self._repeats = Repeats()
+        self._stopped = asyncio.Event()
+
+    def stop(self) -> None:
+        """End the turn well, with what has been said so far and no reply owed."""
+        self._stopped.set()
 
     async def play(self) -> None:
         """Raises `TutorFailed` for every failure, and lets a cancellation through."""
@@ -47,6 +59,8 @@ class Runner:
             await self._record_failure(TutorFailed(Failure.INTERRUPTED))
             raise
         except Exception as error:
+            if isinstance(error, TurnLost) and await self._was_stopped_elsewhere():
+                return
             failed = _as_failure(error)
             await self._record_failure(failed)
             # Without its cause, whose text a traceback would print.
@@ -54,22 +68,86 @@ class Runner:
 
     async def _take_steps(self) -> None:
         turn, limits = self._turn, self._tutor.limits
-        may_stay_silent = False
         for number in range(limits.max_steps):
             if turn.ended:
                 return
-            cue = Cue(self._log, turn, number == 0, self._say, self._cost.update)
-            async with asyncio.timeout(limits.step_timeout):
-                reply = await self._tutor.reply(cue)
-            if _is_silent(reply) and not may_stay_silent:
+            reply = await self._reply(
+                Cue(self._log, turn, number == 0, self._say, self._cost.update)
+            )
+            if reply is None:
+                await uninterrupted(self._commit(self._cost | stopped_reply("".join(self._said))))
+                return
+            if _is_silent(reply) and not await self._follows_a_verdict():
                 raise TutorFailed(Failure.EMPTY)
+            reply, held_back = self._repeats.ended(reply)
+            self._show(held_back)
             step = await uninterrupted(self._commit(reply))
-            # Models often have nothing to add to their verdict.
-            may_stay_silent = any(not result.is_error for result in step.results)
+            if self._repeats.is_hopeless(reply, step) and not turn.ended:
+                raise TutorFailed(Failure.STEP_LIMIT, "a repeated call")
         if not turn.ended:
             raise TutorFailed(Failure.STEP_LIMIT)
 
+    async def _reply(self, cue: Cue) -> JsonObject | None:
+        """None if the learner has no more use for it."""
+        if self._stopped.is_set():
+            return None
+        cut = asyncio.timeout(self._tutor.limits.step_timeout)
+        watching = asyncio.create_task(self._watch(cut))
+        try:
+            async with cut:
+                return await self._tutor.reply(cue)
+        except TimeoutError:
+            if not watching.done():
+                raise
+            return watching.result()
+        finally:
+            if not watching.cancel():
+                watching.exception()
+
+    async def _watch(self, cut: asyncio.Timeout) -> None:
+        """Cuts the step short when it returns, and when it raises."""
+        try:
+            while not self._stopped.is_set():
+                try:
+                    await asyncio.wait_for(self._stopped.wait(), _WATCH_SECONDS)
+                except TimeoutError:
+                    with suppress(StoreError):
+                        await self._look()
+        finally:
+            # The step may be over, or out of time, already.
+            with suppress(RuntimeError):
+                cut.reschedule(0)
+
+    async def _look(self) -> None:
+        turn = self._turn
+        state = await self._log.state(turn.chat)
+        if state.pending_dismissal is not None:
+            # A step that is all but done is still recorded whole.
+            asyncio.get_running_loop().call_later(_WATCH_SECONDS, self.stop)
+        elif state.version != turn.state.version or not state.turn_running:
+            # This is refused if the turn no longer holds the chat.
+            seconds = self._tutor.limits.lease_seconds
+            await self._log.renew_lease(turn.chat, turn.id, seconds=seconds)
+
+    async def _was_stopped_elsewhere(self) -> bool:
+        turn = self._turn
+        with suppress(TutorLogError):
+            since = await self._log.events(turn.chat, cursor=turn.state.version, limit=_RECENT)
+            state = await self._log.state(turn.chat)
+            if state.pending_dismissal is not None or any(STOPPED in e.data for e in since):
+                turn.sync.state = state
+                return True
+        return False
+
+    async def _follows_a_verdict(self) -> bool:
+        """Models often have nothing to add to one, in that turn or after a failure."""
+        recent = await self._log.messages(self._turn.chat, limit=_RECENT, newest_first=True)
+        return next((m.kind for m in recent if m.kind != "failure"), None) == "conclusion"
+
     def _say(self, text: str) -> None:
+        self._show(self._repeats.news_in(text))
+
+    def _show(self, text: str) -> None:
         if text:
             self._said.append(text)
             self._emit(TurnDelta(text=text))

@@ -25,10 +25,12 @@ def remedy(
     sent = view.shaped(limits)
     if cause == "signature":
         return {"cause": cause} if any(map(_has_signatures, sent)) else None
-    if cause == "media":
-        places = [message.position for message in sent if any(media_in(message.parts))]
-        is_new = bool(places) and max(places) > view.fold.chat.answered_at
-        return {"cause": "new_media" if is_new else cause} if places else None
+    if cause in ("media", "too_many_images"):
+        answered_at = view.fold.chat.answered_at
+        are_new = {m.position > answered_at for m in sent if any(media_in(m.parts))}
+        if cause == "too_many_images" and False in are_new:
+            return {"cause": "old_media"}
+        return {"cause": "new_media" if True in are_new else "media"} if are_new else None
     tokens = sum([tokens_in(message.parts) for message in (*view.fold.system, *sent)])
     tokens = min(tokens, view.budget(limits) or tokens)
     # The window also holds the host's prompt, the tools and the reply.

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from ...domain import wording
 from ...domain.messages import ASSISTANT, TOOL, Message
 from ...domain.parts import Media, Part, ToolCall, ToolResult, call_of, media, text
+from ...domain.photos import Photo
 from ...domain.values import JsonObject
-from ..pictures import MediaLimits, Picture, fitted
+from ..pictures import MediaLimits, fitted
 from .cuts import after_a_cut
 from .plan import Plan
 from .repair import usable_call
 from .sizes import within
 
-Pictures: TypeAlias = dict[tuple[str, MediaLimits], Picture | None]
+Pictures: TypeAlias = dict[tuple[str, MediaLimits], Photo | None]
 
 
 class Writer(ABC):

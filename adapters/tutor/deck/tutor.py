@@ -42,6 +42,9 @@ class DeckTutor(Tutor):
     async def reply(self, cue: Cue) -> JsonObject:
         if problem := cue.turn.state.active_problem:
             return await self._judge(cue, problem)
+        newest = await cue.log.messages(cue.turn.chat, limit=1, newest_first=True)
+        if any(message.images for message in newest):
+            return self._step(cue, "I cannot read a photo. Ask for a problem when you are ready.")
         cards = await self._picked_cards(cue)
         statements = {card.statement for card in cards}
         attempts = [a for a in await cue.log.attempts(cue.turn.chat) if a.statement in statements]
@@ -88,6 +91,8 @@ class DeckTutor(Tutor):
                 "rung": f"R{min(hints, 4)}",
             }
             return self._step(cue, "", CONCLUDE, closing)
+        if work and work.images and not (_GIVES_UP.search(typed) or _ASKS_FOR_HINT.search(typed)):
+            return self._step(cue, "I cannot read a photo. Type your answer, or ask for a hint.")
         if _GIVES_UP.search(typed):
             verdict = "Here is how it goes. Try one like it again soon."
             closing = {"outcome": "surrendered", "verdict": verdict, "rung": "R5", "retest": True}

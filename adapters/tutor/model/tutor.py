@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -68,6 +69,13 @@ _FAILURES: dict[type[Exception], Failure] = {
 }
 
 
+class _Unanswered(Exception):
+    """The provider's error or stop reason, and the failure that it is if nothing mends it."""
+
+    def __init__(self, error: Exception | str, failed: TutorFailed) -> None:
+        self.error, self.failed = error, failed
+
+
 class ModelTutor(Tutor):
     """Takes a name such as `anthropic:NAME`, or any pydantic-ai `Model`."""
 
@@ -98,13 +106,20 @@ class ModelTutor(Tutor):
         self.limits = limits or self.limits
 
     async def reply(self, cue: Cue) -> JsonObject:
+        said: list[str] = []
+
+        def say(text: str) -> None:
+            said.append(text)
+            cue.say(text)
+
         while True:
             await make_room(cue.log, cue.turn, self._limits, self._summarise)
             try:
-                return await self._ask(cue)
-            except tuple(_FAILURES) as error:
-                if not await cue.turn.recover(error, **asdict(self._limits)):
-                    raise _failure_of(error, had_begun=False) from None
+                return await self._ask(replace(cue, say=say))
+            except _Unanswered as refused:
+                # If the learner has heard part of a reply, it is their Retry that asks again.
+                if not await cue.turn.recover(refused.error, **asdict(self._limits)) or any(said):
+                    raise refused.failed from None
 
     async def _summarise(self, request: str) -> str:
         asked = [ModelRequest.user_text_prompt(request)]
@@ -117,7 +132,6 @@ class ModelTutor(Tutor):
         return reply.text if reply.stop_reason in ("stop", "length") else ""
 
     async def _ask(self, cue: Cue) -> JsonObject:
-        """Raises the provider's own error only if it came before the reply began."""
         log, chat = cue.log.sync, cue.turn.chat
         request = await asyncio.to_thread(log.transcripts.shared, chat, self._writer, self._limits)
         instructions = "\n\n".join([self._prompt, *request["instructions"]])
@@ -153,9 +167,11 @@ class ModelTutor(Tutor):
                     if relay.spoke_thinking:
                         cue.spend({WITHHELD: True})
         except tuple(_FAILURES) as error:
-            if stream is None or not stream.get().parts:
-                raise
-            raise _failure_of(error, had_begun=True) from None
+            had_begun = bool(stream and stream.get().parts)
+            raise _Unanswered(error, _failure_of(error, had_begun=had_begun)) from None
+        stop_reason = str((stream.get().provider_details or {}).get("finish_reason"))
+        if refusal_in(stop_reason):
+            raise _Unanswered(stop_reason, TutorFailed(Failure.CUT, "context window"))
         if WITHHELD not in judged.own:
             relay.finish()
         _require_usable(stream.get(), reply, judged)
