@@ -22,8 +22,7 @@ def take_turn(log, client, model, chat, words):
                 model=model,
                 max_tokens=4096,
                 tools=log.tools("anthropic"),
-                # An imported chat may bring a system prompt of its own.
-                **({"system": PROMPT} | turn.transcript("anthropic")),
+                **turn.request("anthropic", system=PROMPT),
             )
             if reply.stop_reason == "max_tokens":
                 # It may be thinking that never reached its closing tag.

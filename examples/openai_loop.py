@@ -11,19 +11,15 @@ from openai import APIError, OpenAI
 
 from tutorlog import TutorLog
 
-PROMPT = {
-    "role": "system",
-    "content": "You are a tutor. Pose with `problem`, give hints, and close with `conclude`.",
-}
+PROMPT = "You are a tutor. Pose with `problem`, give hints, and close with `conclude`."
 MAX_STEPS = 8
 
 
 def take_turn(log, client, model, chat, words):
     with log.turn(chat, {"type": "text", "text": words}) as turn:
         for _ in range(MAX_STEPS):
-            messages = [PROMPT, *turn.transcript("openai")["messages"]]
             completion = client.chat.completions.create(
-                model=model, tools=log.tools("openai"), messages=messages
+                model=model, tools=log.tools("openai"), **turn.request("openai", system=PROMPT)
             )
             if completion.choices[0].finish_reason == "length":
                 # It may be thinking that never reached its closing tag.

@@ -99,6 +99,10 @@ class ProviderFormat(WrittenFormat):
     def tools(self, described: list[tuple[str, str, JsonObject]]) -> list[JsonObject]:
         """A request's `tools`, from each one's name, description and JSON Schema."""
 
+    def for_client(self, transcript: JsonObject) -> JsonObject:
+        """Keyword arguments with which the official client sends the transcript soonest."""
+        return transcript
+
 
 def role_of(item: JsonObject) -> str:
     role = item.get("role")

@@ -74,6 +74,7 @@ class BedrockWriter(Writer):
             if not written or written[-1]["role"] != role:
                 written.append({"role": role, "content": []})
             blocks: list[JsonObject] = written[-1]["content"]
+            known = len(blocks)
             if role == ASSISTANT:
                 _add_reply(blocks, message)
             elif message.role == TOOL:
@@ -87,10 +88,9 @@ class BedrockWriter(Writer):
                 if any("document" in b for b in said) and not any("text" in b for b in said):
                     said.append({"text": wording.FILLER})
                 blocks += said
+            blocks[known:] = map(_with_bytes, blocks[known:])
 
     def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
-        for message in written:
-            _decode_bytes(message["content"])
         prompt = {"system": [{"text": message.text} for message in system]} if system else {}
         return {**prompt, "messages": written}
 
@@ -358,16 +358,19 @@ def _file(part: Media, own: JsonObject) -> JsonObject:
     return {}
 
 
-def _decode_bytes(blocks: list[JsonObject]) -> None:
+def _with_bytes(block: JsonObject) -> JsonObject:
     """boto3 would encode base64 a second time."""
-    for block in blocks:
-        for kind, body in block.items():
-            if kind == "toolResult":
-                _decode_bytes(as_list(body.get("content")))
-            elif kind == "reasoningContent" and "redactedContent" in body:
-                body["redactedContent"] = _decoded(body["redactedContent"])
-            elif kind in _FILES and "bytes" in (source := as_object(as_object(body).get("source"))):
-                source["bytes"] = _decoded(source["bytes"])
+    return {kind: _body_with_bytes(kind, body) for kind, body in block.items()}
+
+
+def _body_with_bytes(kind: str, body: Any) -> Any:
+    if kind == "toolResult":
+        return {**body, "content": list(map(_with_bytes, body["content"]))}
+    if kind == "reasoningContent" and "redactedContent" in body:
+        return {**body, "redactedContent": _decoded(body["redactedContent"])}
+    if kind in _FILES and "bytes" in (source := as_object(as_object(body).get("source"))):
+        return {**body, "source": {**source, "bytes": _decoded(source["bytes"])}}
+    return body
 
 
 def _decoded(data: Any) -> bytes:

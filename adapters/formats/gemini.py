@@ -98,6 +98,12 @@ class Gemini(ProviderFormat):
     blocks_key = "parts"
     writer = GeminiWriter
 
+    def for_client(self, transcript: JsonObject) -> JsonObject:
+        # The client validates and converts all `contents`, and then `extra_body` replaces them.
+        # Calls that it ran by itself would never reach the log.
+        config = {"automatic_function_calling": {"disable": True}}
+        return {"contents": "-", "config": {**config, "http_options": {"extra_body": transcript}}}
+
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         if item.get("content") or item.get("text"):
             raise InvalidInput("it has text outside its `parts`")

@@ -78,6 +78,10 @@ class Mistral(OpenAI):
     hints = OpenAI.hints | {f"request.model={family}" for family in _FAMILIES}
     writer = MistralWriter
 
+    def for_client(self, transcript: JsonObject) -> JsonObject:
+        # Mistral's client has no `extra_body`.
+        return transcript
+
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         items = without_empty_messages(items, note, has_content=bool)
         mended: list[JsonObject] = []

@@ -162,6 +162,11 @@ class OpenAI(ProviderFormat):
     reply_keys = ("role", "content", "tool_calls", "choices")
     writer = OpenAIWriter
 
+    def for_client(self, transcript: JsonObject) -> JsonObject:
+        # The client walks every message, except in `extra_body`, which overrides the rest. A
+        # tuple, so that adding to it fails instead of being ignored.
+        return {"messages": (), "extra_body": transcript}
+
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         if role_of(item) == ASSISTANT:
             return [_read_assistant(item, self.api)]

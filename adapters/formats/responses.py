@@ -121,6 +121,10 @@ class Responses(ProviderFormat):
     reply_keys = ("output", "response")
     writer = ResponsesWriter
 
+    def for_client(self, transcript: JsonObject) -> JsonObject:
+        # The client walks every item, except in `extra_body`.
+        return {"input": (), "extra_body": transcript}
+
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         kind = as_text(item.get("type"))
         if self.is_result(item):

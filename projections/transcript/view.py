@@ -6,7 +6,8 @@ from copy import copy
 from msgspec import Struct, to_builtins
 
 from ...domain.events import Event
-from ...domain.messages import TOOL, Message
+from ...domain.messages import SYSTEM, TOOL, Message
+from ...domain.parts import text
 from ...domain.values import JsonObject
 from ..pictures import MediaLimits
 from .cuts import RECALLED, Compaction
@@ -70,9 +71,9 @@ class TranscriptView:
         return neutral(self.fold.system, opened(self.shaped(limits)))
 
     def rendered(
-        self, new_writer: NewWriter, limits: Limits, *, shared: bool = False
+        self, new_writer: NewWriter, limits: Limits, *, shared: bool = False, prompt: str = ""
     ) -> JsonObject:
-        """Unless it is `shared`, the answer is a copy that can be changed."""
+        """Unless it is `shared`, the answer is a copy. `prompt` goes before the chat's own."""
         messages, has_media = self.messages(), self.fold.has_media
         lane = self._lane(messages, new_writer, limits)
         kept = kept_by(lane.plan, messages, has_summary=bool(self._compaction))
@@ -82,12 +83,12 @@ class TranscriptView:
             shaped = lane.shaper.shaped(new, has_media=has_media, is_final=True)
             lane.writer.write(lane.written, lane.writer.fit(shaped))
             lane.done += len(new)
-        writer, written = copy(lane.writer), [*lane.written[:-1], *to_builtins(lane.written[-1:])]
+        writer, written = copy(lane.writer), [*lane.written[:-1], *_copied(lane.written[-1:])]
         rest = lane.shaper.shaped(kept[lane.done :], has_media=has_media, is_final=False)
         writer.write(written, writer.fit(rest))
-        # A deep copy shares the strings.
-        written = [*to_builtins(written[:1]), *written[1:]] if shared else to_builtins(written)
-        return writer.request(self.fold.system, written)
+        written = [*_copied(written[:1]), *written[1:]] if shared else _copied(written)
+        given = [Message(SYSTEM, [text(prompt)])] if prompt else []
+        return writer.request(given + self.fold.system, written)
 
     def budget(self, limits: Limits) -> int | None:
         return budget_of(self.fold.chat, limits)
@@ -145,6 +146,11 @@ class TranscriptView:
 
     def _compacted(self, messages: list[Message]) -> list[Message]:
         return self._compaction.kept(messages) if self._compaction else messages
+
+
+def _copied(written: list[JsonObject]) -> list[JsonObject]:
+    """A deep copy, which shares the strings and bytes."""
+    return to_builtins(written, builtin_types=(bytes,))
 
 
 def _group_at(messages: list[Message], position: int | None) -> range:
