@@ -4,21 +4,28 @@ from .database import Database, Execute, marks
 from .differences import Difference
 from .feed import last_position
 
-_TOTALS = (
-    "SELECT published, (SELECT max(version) FROM tutorlog_events e WHERE e.chat_id = c.chat_id), "
-    "(SELECT coalesce(max(last_version), 0) FROM tutorlog_feed f WHERE f.chat_id = c.chat_id), "
-    "(SELECT coalesce(sum(last_version - first_version + 1), 0) FROM tutorlog_feed f "
-    "WHERE f.chat_id = c.chat_id), chat_id FROM tutorlog_chats c WHERE chat_id IN ({})"
+# Two queries, since Citus does not join the coordinator's feed to the workers' chats.
+_HEADS = (
+    "SELECT chat_id, published, "
+    "(SELECT max(version) FROM tutorlog_events e WHERE e.chat_id = c.chat_id) "
+    "FROM tutorlog_chats c WHERE chat_id IN ({})"
+)
+_NUMBERED = (
+    "SELECT chat_id, max(last_version), sum(last_version - first_version + 1) "
+    "FROM tutorlog_feed WHERE chat_id IN ({}) GROUP BY chat_id"
 )
 
 
 def with_damaged_feed(execute: Execute, keys: list[str]) -> dict[str, tuple[int, int]]:
     """Each such chat's `published` and newest version. A `published` that lags is no damage."""
-    return {
-        key: (published, head)
-        for published, head, newest, count, key in execute(_TOTALS.format(marks(len(keys))), keys)
-        if head and not published <= newest == count <= head
-    }
+    heads = execute(_HEADS.format(marks(len(keys))), keys)
+    numbered = {row[0]: row[1:] for row in execute(_NUMBERED.format(marks(len(keys))), keys)}
+    damaged: dict[str, tuple[int, int]] = {}
+    for key, published, head in heads:
+        newest, count = numbered.get(key, (0, 0))
+        if head and not published <= newest == count <= head:
+            damaged[key] = (published, head)
+    return damaged
 
 
 def heal_feed(database: Database, key: str, *, dry_run: bool) -> list[Difference]:
