@@ -23,6 +23,7 @@ def practice(
         typer.Option(help="A skill of the deck or, with a model, any topic. Can be repeated."),
     ] = None,
     learner: Annotated[str | None, typer.Option(metavar="ID", help="Whose chat it is.")] = None,
+    tenant: Annotated[str | None, typer.Option(metavar="ID", help="The learner's tenant.")] = None,
     model: Annotated[
         str | None, typer.Option(metavar="PROVIDER:NAME", help="Instead of TUTORLOG_MODEL.")
     ] = None,
@@ -35,8 +36,8 @@ def practice(
     from ..tutor.settings import tutor_from_settings
     from .practice_session import PracticeSession
 
-    if chat is not None and (skill or learner):
-        raise InvalidInput("--skill and --learner are for a new chat")
+    if chat is not None and (skill or learner or tenant):
+        raise InvalidInput("--skill, --learner and --tenant are for a new chat")
     tutor = tutor_from_settings(model=model, deck=deck)
     named = dict.fromkeys(skill or [])
     picks = [_of_deck(n, list(tutor.picks)) if tutor.is_deck else _topic(n) for n in named]
@@ -47,7 +48,7 @@ def practice(
     with TutorLog(db, create=chat is None) as log:
         if chat is None:
             title = ", ".join(pick["name"] for pick in picks) or "Practice"
-            chat = log.start_chat(title=title, learner=learner, picks=picks).id
+            chat = log.start_chat(title=title, learner=learner, tenant=tenant, picks=picks).id
         PracticeSession(log, chat, tutor).run()
 
 

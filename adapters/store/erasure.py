@@ -90,8 +90,9 @@ class LearnerErasure:
                 "UPDATE tutorlog_answers SET answer = replace(answer, ?, ?) WHERE chat_id = ?",
                 [self._field, _NOBODY, key],
             )
-            for version, _, data in events:
-                if data.startswith(self._field, max(data.find('"learner":"'), 0)):
+            for version, event_type, data in events:
+                named = data if event_type == "RecordImported" else _settings(data)
+                if named.startswith(self._field, max(named.find('"learner":"'), 0)):
                     execute(
                         "UPDATE tutorlog_events SET data = ? "
                         "WHERE chat_id = ? AND version = ? AND data = ?",

@@ -61,6 +61,7 @@ def test_metadata_is_bounded_and_never_names_the_learner(log):
     with pytest.raises(InvalidInput, match="tenant"):
         log.update(chat, tenant="north")
     assert log.erase(learner="l-2") == []
+    assert log.report(chat).metadata == {"learner": "l-2"}
     assert log.erase(learner="l-1") == [chat]
 
 

@@ -63,6 +63,23 @@ def test_access_ends_on_another_server_and_so_do_streams(api, db):
         assert other.get("/", params={"token": erased}).status_code == 401
 
 
+def test_a_turns_stream_ends_with_its_token(api):
+    chat, token = api.start_chat(learner="watcher"), mint(api, learner="watcher")
+    api.post(f"/v1/chats/{chat}/lease", json=text("Hi")).raise_for_status()
+    with api.stream("GET", f"/v1/chats/{chat}/turn", headers=bearer(token["token"])) as stream:
+        lines = stream.iter_lines()
+        assert next(lines) == "event: turn"
+        api.delete(f"/v1/tokens/{token['id']}").raise_for_status()
+        assert "event: end" not in list(lines)
+    assert api.get(f"/v1/chats/{chat}").json()["turn_running"]
+    assert "Traceback" not in api.logs()
+
+
+def test_a_learners_id_is_decoded_once(api):
+    learner = api.learner("a/%41")
+    assert api.get("/v1/learners/a%2F%2541/progress", headers=learner).status_code == 200
+
+
 def test_a_tenant_mints_and_revokes_only_its_own(api):
     admin = mint(api, scope="admin", tenant="north", expires_in=60)
     own = mint(api, admin["token"], scope="read", expires_in=3600)
