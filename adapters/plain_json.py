@@ -1,18 +1,22 @@
 """The door for callers' data: what passes is plain JSON within the limits, and our own copy."""
 
 import json
+from contextlib import suppress
 from typing import Any, TypeVar
 
+from msgspec import to_builtins
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json, to_jsonable_python
 
 from ..domain.errors import InvalidInput, TooLarge
-from ..domain.limits import MAX_DOCUMENT_SIZE, MAX_MESSAGE_BYTES, MAX_NESTING, MIB, size_of
+from ..domain.limits import MAX_DOCUMENT_SIZE, MAX_MESSAGE_BYTES, MAX_NESTING, MIB
+from ..domain.size import size_of
 from ..domain.validation import faults_of
 
 T = TypeVar("T")
 
-_ITEMS_AT_ONCE = 32
+# So few bytes are far within every limit, whatever they hold.
+_LITTLE = MIB // 4
 
 
 def plain(value: Any, what: str, *, exclude_none: bool = False) -> Any:
@@ -23,28 +27,37 @@ def plain(value: Any, what: str, *, exclude_none: bool = False) -> Any:
 def plain_items(values: list[Any], what: str) -> list[Any]:
     """The limits of a message apply to each item, and that of a document to all together."""
     items: list[Any] = []
+    small: list[bytes] = []
     size = 0
-    for start in range(0, len(values), _ITEMS_AT_ONCE):
-        some = values[start : start + _ITEMS_AT_ONCE]
-        try:
-            # Together is quicker, if together they are within the limits.
-            encoded = _encoded(some, what, exclude_none=False)
-            items += _decoded(encoded, what)
-            size += size_of(encoded)
-        except InvalidInput:
-            for index, value in enumerate(some, start):
-                encoded = _encoded(value, f"{what} {index}", exclude_none=False)
-                check_document_size(size := size + size_of(encoded))
-                items.append(_decoded(encoded, f"{what} {index}"))
-        check_document_size(size)
+    # Together is quicker, while they are small and sound.
+    with suppress(PydanticSerializationError, ValueError):
+        for encoded in map(to_json, values):
+            if (size := size + len(encoded)) > _LITTLE:
+                break
+            small.append(encoded)
+        items = from_json(b"[%b]" % b",".join(small), allow_inf_nan=False, cache_strings="keys")
+    size = 0
+    for index in range(len(items), len(values)):
+        value, name = values[index], f"{what} {index}"
+        encoded = _encoded(value, name, exclude_none=False)
+        check_document_size(size := size + size_of(encoded))
+        items.append(_sharing_texts(_decoded(encoded, name), value))
     return items
+
+
+def _sharing_texts(copy: Any, original: Any) -> Any:
+    """Texts cannot change, so a large chat need not hold each twice."""
+    with suppress(TypeError, ValueError):
+        if copy == original:
+            return to_builtins(original)
+    return copy
 
 
 def check_document_size(size: int, what: str = "one chat, or one array of chats,") -> None:
     if size > MAX_DOCUMENT_SIZE:
         raise TooLarge(
             f"{what} is larger than the limit of {MAX_DOCUMENT_SIZE // MIB} MiB, "
-            "in which each JSON value counts extra"
+            "in which each JSON value counts extra, and so does wide text"
         )
 
 

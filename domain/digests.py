@@ -11,6 +11,7 @@ from .messages import ASSISTANT, SYSTEM, TOOL, messages_of
 from .values import JsonObject, as_list, as_object, without
 
 _encode = json.Encoder(order="sorted").encode
+_SAID_AT_ONCE = 4
 
 
 def digest_of(messages: list[JsonObject], learner: str | None, tenant: str | None = None) -> str:
@@ -29,7 +30,13 @@ def digest_of(messages: list[JsonObject], learner: str | None, tenant: str | Non
         for block in as_list(content) or [content]:
             if gist := block if type(block) is str else _gist(block):
                 said.append((role, gist))
-    return sha256(_encode(said)).hexdigest()[:32]
+    # That of the list's JSON, which is never in memory whole.
+    digest = sha256()
+    for start in range(0, len(said), _SAID_AT_ONCE):
+        digest.update(b"," if start else b"[")
+        digest.update(memoryview(_encode(said[start : start + _SAID_AT_ONCE]))[1:-1])
+    digest.update(b"]")
+    return digest.hexdigest()[:32]
 
 
 def _gist(block: Any) -> Any:

@@ -3,9 +3,9 @@
 MIB = 1024 * 1024
 
 MAX_FILE_BYTES = 4096 * MIB
-# These two are in the measure of `size_of`. The gap is room for what an export adds to a chat.
-MAX_DOCUMENT_SIZE = 44 * MIB
-MAX_CHAT_SIZE = 40 * MIB
+# These two are in the measure of size.py. The gap is room for what an export adds to a chat.
+MAX_DOCUMENT_SIZE = 388 * MIB
+MAX_CHAT_SIZE = 384 * MIB
 MAX_MESSAGE_BYTES = 32 * MIB
 # That of pydantic's JSON parser, through which all input passes.
 MAX_NESTING = 200
@@ -23,14 +23,3 @@ MAX_PAGE_SIZE = 1000
 MAX_PAGE_BYTES = 4 * MIB
 MAX_LEASE_SECONDS = 3600
 MAX_TOKEN_SECONDS = 90 * 24 * 3600
-
-# A value takes far more memory than its JSON does, and an event more still.
-_SIZE_OF_A_MARK = 16
-SIZE_OF_AN_EVENT = 128
-
-
-def size_of(json: bytes | str) -> int:
-    """A length that bounds the memory of the parsed text too, and is known before parsing."""
-    if isinstance(json, str):
-        return len(json) + _SIZE_OF_A_MARK * sum(map(json.count, "{[,:"))
-    return len(json) + _SIZE_OF_A_MARK * (len(json) - len(json.translate(None, b"{[,:")))

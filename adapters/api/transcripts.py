@@ -2,12 +2,12 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from msgspec import to_builtins
 
-from ...domain.events import ChatStarted, ModelReplied
+from ...domain.events import ChatErased, ChatStarted, ModelReplied
 from ...domain.limits import MIB
 from ...domain.messages import Message, message_of
 from ...domain.values import JsonObject
@@ -32,6 +32,7 @@ CACHE_BYTES = 128 * MIB
 _BYTES_PER_EVENT = 1500
 _BYTES_PER_CHARACTER = 2
 _RECENT_EVENTS = 20
+_SIZE_READ_AT_ONCE = 16 * MIB
 # An excerpt that falls short is read again four times as long, and at last the whole log is.
 _FURTHEST_REACH = 16
 
@@ -148,14 +149,21 @@ class Transcripts:
                 entry.go_on(tail)
                 fold.chat.restore(chat)
                 return entry
-            rows = tail if tail and tail[0][0] == 1 else self._rows_after(chat_id, 0)
-        else:
-            rows = self._rows_after(chat_id, 0)
-        first = events_from(chat_id, rows[:1])
-        require_present(replayed(chat_id, first).chat)
-        if type(first[0]) is not ChatStarted:
-            raise unreadable(chat_id, EVENTS_MISSING)
-        entry.go_on(rows)
+            if tail and tail[0][0] == 1:
+                return self._whole(entry, [tail])
+        if 0 < chat.stored.size <= _SIZE_READ_AT_ONCE:
+            return self._whole(entry, [self._rows_after(chat_id, 0)])
+        return self._whole(entry, (rows for rows, _ in self._app.chat_recorder.batches(chat_id)))
+
+    def _whole(self, entry: _Entry, batches: Iterable[Rows]) -> _Entry:
+        for rows in batches:
+            # An erasure can come between two batches.
+            if not entry.last_row[0] or rows[0][1] == ChatErased.__name__:
+                first = events_from(entry.chat_id, rows[:1])
+                require_present(replayed(entry.chat_id, first).chat)
+                if type(first[0]) is not ChatStarted:
+                    raise unreadable(entry.chat_id, EVENTS_MISSING)
+            entry.go_on(rows)
         return entry
 
     def _rows_after(self, chat_id: str, version: int) -> Rows:

@@ -192,4 +192,6 @@ class _File:
         digest = hashlib.sha256(b"%b:%b" % (self.origin, place)).hexdigest()[:12]
         path = Path(mended(self.name))
         record = self.read(saved.document, f"{path.stem[:_STEM_LENGTH]}-{digest}")
+        # The record is a copy, and the readers would keep this one while it is stored.
+        saved.document.clear()
         return replace(record, source=mended(f"{path.name[:MAX_NAME_LENGTH]}:{saved.place}"))

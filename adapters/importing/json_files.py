@@ -1,20 +1,28 @@
 """The JSON values in a file, one at a time, whether it is JSON or JSON Lines."""
 
+import codecs
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any, BinaryIO
 
+import msgspec
+
 from ...domain.errors import InvalidInput, TooLarge
-from ...domain.limits import MAX_DOCUMENT_SIZE, size_of
+from ...domain.limits import MAX_DOCUMENT_SIZE, MIB
+from ...domain.size import SIZE_OF_A_MARK, size_of
 from ..plain_json import check_document_size, too_deep
+from .shapes import lists_chats
 
 # Not strict, so that a raw NUL or tab inside a string is read as written.
 _DECODER = json.JSONDecoder(strict=False)
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_ARRAY_OF_CHATS = re.compile(rb"\s*\[\s*[{[]")
+# What it takes to know where an item of an array lies.
+_BYTES_AN_ITEM = 48
 
 
 class CutShort(InvalidInput):
@@ -26,22 +34,25 @@ class Line:
     """A value and where it starts. One that is no JSON has a `fault` in its place."""
 
     number: int
-    size: int
+    # Of a short line, which cannot reach the limit alone, its text: few need measuring.
+    size: int | bytes
     value: Any = None
     fault: InvalidInput | None = None
     # The fault is in its syntax, and not in its encoding or a limit alone.
     is_torn: bool = False
+    # Of an array that is too large to parse at once: its chats, to `parse` one at a time.
+    chats: Sequence[msgspec.Raw] = ()
 
 
 def read_values(file: BinaryIO) -> Iterator[Line]:
     encoding = json.detect_encoding(file.read(4))
     file.seek(0)
     # Bad UTF-8 is carried along to its own line, so that it costs no other.
-    is_utf8 = encoding.startswith("utf-8")
-    text = io.TextIOWrapper(file, encoding, "surrogateescape" if is_utf8 else "surrogatepass")
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "surrogatepass"
+    text = io.TextIOWrapper(file, encoding, errors)
     last = 0
     try:
-        for line in _values_in(text, _parse_utf8 if is_utf8 else _parse):
+        for line in _values_in(text, errors):
             last = line.number
             yield line
     except UnicodeDecodeError as error:
@@ -55,13 +66,24 @@ def read_values(file: BinaryIO) -> Iterator[Line]:
             text.detach()
 
 
-def _values_in(text: io.TextIOBase, parse: Callable[[str, int], Line]) -> Iterator[Line]:
+def _values_in(text: io.TextIOBase, errors: str) -> Iterator[Line]:
     """No text is kept past its parsing: it can take as much memory as its value."""
     numbers = count(1)
 
-    def next_filled() -> tuple[str, int]:
-        """The next line that is not blank, or '' at the end."""
-        while (line := text.readline(MAX_DOCUMENT_SIZE + 1)).isspace():
+    def gathered(read: Callable[[int], str], start: bytes = b"") -> bytes:
+        """A line, or all the rest after a `start`. In a `str`, one emoji would widen all of it."""
+        whole = io.BytesIO()
+        whole.write(start)
+        while piece := read(MIB):
+            whole.write(piece.encode(errors=errors))
+            check_document_size(whole.tell())
+            if not start and piece.endswith("\n"):
+                break
+        return whole.getvalue()
+
+    def next_filled() -> tuple[bytes, int]:
+        """The next line that is not blank, or nothing at the end."""
+        while _is_blank(line := gathered(text.readline)):
             next(numbers)
         return line, next(numbers)
 
@@ -80,10 +102,10 @@ def _values_in(text: io.TextIOBase, parse: Callable[[str, int], Line]) -> Iterat
         del others
         last = number
         for other, at in ahead:
-            line += "\n" * (at - last - 1) + other
+            line += b"\n" * (at - last - 1) + other
             last = at
         del ahead
-        line += text.read(max(MAX_DOCUMENT_SIZE + 1 - len(line), 0))
+        line = gathered(text.read, line)
         return [parse(line, number)]
 
     def next_value() -> Line | None:
@@ -94,14 +116,42 @@ def _values_in(text: io.TextIOBase, parse: Callable[[str, int], Line]) -> Iterat
     yield from iter(next_value, None)
 
 
-def _parse_utf8(text: str, number: int) -> Line:
-    check_document_size(len(text))
+def _is_blank(line: bytes) -> bool:
+    return line.isspace() or (len(line) < 80 and line.decode(errors="replace").isspace())
+
+
+def parse(data: bytes, number: int) -> Line:
+    # Files that were joined end to end carry a byte-order mark at each seam.
+    data = data.removeprefix(codecs.BOM_UTF8)
+    size = data if len(data) < MAX_DOCUMENT_SIZE // (4 * SIZE_OF_A_MARK) else size_of(data)
     try:
-        if not text.isascii() and _UNDECODED.search(text):
-            text = text.encode(errors="surrogateescape").decode(errors="surrogatepass")
+        check_document_size(size if isinstance(size, int) else 0)
+    except TooLarge as error:
+        return Line(number, len(data), fault=error.with_traceback(None), chats=_chats_in(data))
+    try:
+        return Line(number, size, msgspec.json.decode(data))
+    except (ValueError, RecursionError) as error:
+        # The forgiving parser needs all of it as one `str`.
+        if len(data) > MAX_DOCUMENT_SIZE // 2 and not data.isascii():
+            return Line(number, size, fault=InvalidInput(f"not valid JSON: {error}"), is_torn=True)
+    try:
+        text = data.decode(errors="surrogatepass")
     except UnicodeDecodeError as error:
-        return Line(number, len(text), None, _undecodable(error), _parse(text, number).is_torn)
-    return _parse(text, number)
+        fault = _undecodable(error)
+    else:
+        return _forgiven(text, number, size)
+    is_torn = _forgiven(data.decode("latin-1"), number, size).is_torn
+    return Line(number, size, fault=fault, is_torn=is_torn)
+
+
+def _chats_in(data: bytes) -> Sequence[msgspec.Raw]:
+    if _ARRAY_OF_CHATS.match(data) and data.count(b",") * _BYTES_AN_ITEM < 2 * MAX_DOCUMENT_SIZE:
+        with suppress(ValueError, RecursionError):
+            chats = msgspec.json.decode(data, type=list[msgspec.Raw])
+            first = bytes(chats[0])
+            if size_of(first) <= MAX_DOCUMENT_SIZE and lists_chats([parse(first, 1).value]):
+                return chats
+    return ()
 
 
 def _undecodable(error: UnicodeDecodeError) -> InvalidInput:
@@ -123,11 +173,9 @@ def read_document_in(file: BinaryIO) -> Any:
     return lines[0].value
 
 
-def _parse(text: str, number: int) -> Line:
-    check_document_size(size := size_of(text))
+def _forgiven(text: str, number: int, size: int | bytes) -> Line:
     try:
-        # Files that were joined end to end carry a byte-order mark at each seam.
-        return Line(number, size, _DECODER.decode(text.removeprefix("\ufeff")))
+        return Line(number, size, _DECODER.decode(text))
     except json.JSONDecodeError as error:
         if error.msg.startswith("Unterminated") or not text[error.pos :].strip():
             fault = CutShort("the JSON ends too soon: it was cut short")

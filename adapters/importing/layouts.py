@@ -8,10 +8,11 @@ from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from ...domain.errors import InvalidInput
+from ...domain.size import SIZE_OF_AN_EVENT, size_of
 from ...domain.values import as_list, as_text
 from ..formats import pi
 from ..plain_json import check_document_size
-from .json_files import CutShort, Line, read_values
+from .json_files import CutShort, Line, parse, read_values
 from .shapes import is_message, lists_chats
 
 _CHAT_KEYS = tuple(
@@ -57,6 +58,12 @@ def saved_in(file: BinaryIO) -> Iterator[Saved]:
     opening = list(islice(values, 2))
     if not opening:
         raise InvalidInput("the file is empty")
+    if len(opening) == 1 and (chats := opening[0].chats):
+        for number, chat in enumerate(chats, 1):
+            line = parse(bytes(chat), number)
+            share = number / len(chats)
+            yield Saved(Layout.ARRAY_OF_CHATS, number, line.value, line.fault, share_read=share)
+        return
     first = next((line.value for line in opening if not line.fault), None)
     is_one_value = len(opening) == 1
     layout = Layout.ONE_DOCUMENT if is_one_value else Layout.CHAT_A_LINE
@@ -79,9 +86,10 @@ def saved_in(file: BinaryIO) -> Iterator[Saved]:
 def _within_one_chat(lines: Iterator[Line]) -> Iterator[Line]:
     size = 0
     for line in lines:
+        own = line.size if isinstance(line.size, int) else size_of(line.size)
         # So that a file of nothing but faults is bounded too.
-        check_document_size(size := size + max(line.size, 64))
-        yield line
+        check_document_size(size := size + max(own, SIZE_OF_AN_EVENT))
+        yield Line(line.number, own, line.value, line.fault, line.is_torn)
 
 
 def _session(lines: Iterator[Line]) -> Saved:

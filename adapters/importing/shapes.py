@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 from ...domain.errors import InvalidInput
-from ...domain.limits import MAX_DOCUMENT_SIZE, size_of
+from ...domain.size import size_of
 from ...domain.values import as_list, as_object
 from ..formats.registry import READ
+from ..plain_json import check_document_size
 
 _HISTORY_KEYS = tuple({each.history_key: None for each in READ.values()})
 _MESSAGE_KEYS = frozenset({"role", "type", "parts", "lc"})
@@ -39,8 +40,9 @@ def unpacked(document: Any) -> tuple[Any, str | None]:
         held = row.get(key)
         if as_list(held):
             break
-        if not isinstance(held, str) or size_of(held) > MAX_DOCUMENT_SIZE:
+        if not isinstance(held, str):
             continue
+        check_document_size(size_of(json.dumps(held).encode()))
         try:
             items = json.loads(held, strict=False)
         except (ValueError, RecursionError) as error:

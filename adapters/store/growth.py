@@ -1,24 +1,31 @@
 """A chat's size, held to what can be read in bounded memory, exported and imported again."""
 
 from collections.abc import Sequence
+from sys import getsizeof
 
 from msgspec import json
 
 from ...domain.errors import TooLarge
 from ...domain.events import ChatStarted, Event, RecordImported
-from ...domain.limits import MAX_CHAT_SIZE, MIB, SIZE_OF_AN_EVENT, size_of
+from ...domain.limits import MAX_CHAT_SIZE, MIB
+from ...domain.size import SIZE_OF_AN_EVENT, at_most, size_of
 from .recorder import ChatRecorder
+from .rows import ChatRow
 
-_encode_lines = json.Encoder().encode_lines
+_encode_into = json.Encoder().encode_into
 # With these, UTF-8 starts the controls that the command line prints as six-byte escapes.
 _MAY_BE_ESCAPED = b"\x7f\xc2\xe2"
 _ROOM_FOR_RECORD_FIELDS = MIB
 
 
-def grown_size(recorder: ChatRecorder, events: Sequence[Event], known: int) -> int:
-    """The chat's size with these new events. `known` is the size before them, or 0 if unknown."""
+def grown_size(recorder: ChatRecorder, events: Sequence[Event], known: int, row: ChatRow) -> int:
+    """At least the chat's size with these new events. `known` is that before them, or else 0."""
     chat_id, head = events[0].originator_id, events[0].originator_version - 1
-    added, limit = _size_of_events(events), MAX_CHAT_SIZE
+    # The row repeats the open problem, and every command holds it.
+    limit = MAX_CHAT_SIZE - getsizeof(row.state) - getsizeof(row.fold)
+    # Far from the limit, a size that is too high does no harm.
+    is_far = (known or not head) and known < limit // 16
+    added = _size_of_events(events, roughly_up_to=limit // 16 if is_far else 0)
     if not head:
         # The export of a full chat must fit, though its import restates the record's fields.
         own = [event for event in events if type(event) in (ChatStarted, RecordImported)]
@@ -27,7 +34,7 @@ def grown_size(recorder: ChatRecorder, events: Sequence[Event], known: int) -> i
         # The log has the last word, so that a damaged row cannot close a chat.
         known = 0
         for rows, _ in recorder.batches(chat_id, lte=head):
-            known += sum([_size_of_lines(f"{data}\n".encode(), 1) for *_, data in rows])
+            known += sum([_size_of_data(data.encode()) + SIZE_OF_AN_EVENT for *_, data in rows])
             if known + added > limit:
                 break
     if known + added > limit:
@@ -38,10 +45,18 @@ def grown_size(recorder: ChatRecorder, events: Sequence[Event], known: int) -> i
     return known + added
 
 
-def _size_of_events(events: Sequence[Event]) -> int:
-    return _size_of_lines(_encode_lines([event.data for event in events]), len(events))
+def _size_of_events(events: Sequence[Event], roughly_up_to: int = 0) -> int:
+    size, data = SIZE_OF_AN_EVENT * len(events), bytearray()
+    for event in events:
+        _encode_into(event.data, data, -1)
+        if len(data) > MIB:
+            size += _size_of_data(bytes(data))
+            data.clear()
+    rough = size + at_most(rest := bytes(data)) + 5 * len(rest)
+    return rough if rough < roughly_up_to else size + _size_of_data(rest)
 
 
-def _size_of_lines(lines: bytes, count: int) -> int:
-    escapes = len(lines) - len(lines.translate(None, _MAY_BE_ESCAPED))
-    return size_of(lines) + 5 * escapes + SIZE_OF_AN_EVENT * count
+def _size_of_data(data: bytes) -> int:
+    if data.isascii() and _MAY_BE_ESCAPED[0] not in data:
+        return size_of(data)
+    return size_of(data) + 5 * (len(data) - len(data.translate(None, _MAY_BE_ESCAPED)))

@@ -33,7 +33,7 @@ from .rows import (
 from .writer import Writer
 
 _CHATS_AT_ONCE = 100
-_BYTES_AT_ONCE = 16 * MIB
+_BYTES_AT_ONCE = 64 * MIB
 # A chat that has not been written since format 1 has no size yet.
 _SIZES = (
     "SELECT chat_id, coalesce(nullif(size, 0), length(fold) + (SELECT "

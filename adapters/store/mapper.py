@@ -15,6 +15,7 @@ from .recorder import ChatRecorder
 
 _encode = json.Encoder().encode
 _decode = json.Decoder(JsonObject).decode
+_WORTH_TRIMMING = 4096
 
 
 class PlainJson(Transcoder):
@@ -33,10 +34,11 @@ class ChatMapper(Mapper[str]):
 
     def to_stored_event(self, domain_event: DomainEventProtocol[str]) -> StoredEvent:
         event = cast("Event", domain_event)
-        topic = type(event).__name__
-        return StoredEvent(
-            event.originator_id, event.originator_version, topic, _encode(event.data)
-        )
+        topic, state = type(event).__name__, _encode(event.data)
+        if len(state) > _WORTH_TRIMMING:
+            # msgspec leaves room for half as much again, which adds up over a whole chat.
+            state = bytes(memoryview(state))
+        return StoredEvent(event.originator_id, event.originator_version, topic, state)
 
     def to_domain_event(self, stored_event: StoredEvent) -> Event:
         row = (stored_event.originator_version, stored_event.topic, stored_event.state)

@@ -140,7 +140,7 @@ class ChatRepository(Repository[str]):
         row.revision = (stored.revision or 0) + 1
         if not chat.erased:
             known = stored.size if stored.version == stored.head else 0
-            row.size = grown_size(self._recorder, events, known) if events else known
+            row.size = grown_size(self._recorder, events, known, row) if events else known
         problems = (stored.replay.problems if stored.replay else {}) | chat.changed_problems
         attempts = [attempt_row(chat, problem) for problem in problems.values()]
         steps = [*stored.replay.steps] if stored.replay else []

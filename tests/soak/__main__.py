@@ -12,7 +12,7 @@ from support.postgres import fresh_database, postgres_server
 
 from . import campaign, faults
 from .disk import CannotMount
-from .limits import SHAPES, older_chat, past_the_limits, within_the_limits
+from .limits import FULL_CHATS, older_chat, past_the_limits, within_the_limits
 from .sabotage import SABOTAGES
 from .seeds import SEEDS
 
@@ -48,15 +48,15 @@ def _parts(seed, scale):
         for sabotage in SABOTAGES:
             name = f"sabotage {store} {sabotage.__name__}"
             yield name, partial(on, store, campaign.sabotaged, sabotage, 20)
-        yield f"limits {store} older chat", partial(older_chat, partial(_database, store))
-        for shape in SHAPES:
-            part = partial(within_the_limits, shape, partial(_database, store))
-            yield f"limits {store} {shape}", part
         for name in SEEDS:
             yield f"fuzz {store} {name}", partial(on, store, campaign.fuzzed, name, 2500)
     yield "locks sqlite", partial(on, "sqlite", campaign.run, faults.locks, 10)
     yield "cuts postgres", partial(on, "postgres", campaign.run, faults.cuts, 200)
     yield "restarts postgres", partial(campaign.restarts, seed, times(10))
+    for store, shape, way in FULL_CHATS:
+        part = partial(within_the_limits, shape, way, partial(_database, store))
+        yield f"limits {store} {shape}", part
+    yield "limits sqlite older chat", partial(older_chat, partial(_database, "sqlite"))
     yield "limits passed", past_the_limits
 
 

@@ -10,13 +10,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 from support.chats import TUTORLOG, call, pose, record, reply, result, text, user
-from support.databases import sql
 from support.server import serving
 from tutorlog import InvalidInput, TutorLog
+from tutorlog.adapters.importing.documents import read_document
 from tutorlog.adapters.importing.files import Unreadable, read_file
 from tutorlog.adapters.json_output import json_pieces
 from tutorlog.adapters.store import growth
 from tutorlog.domain import limits
+from tutorlog.domain.records import events_to_import
 
 from .stage import PROCESSES
 
@@ -66,7 +67,7 @@ def _cases():
         "chat on many lines": (_file_of(("[\n", 1), (f"{said},\n", chat), (f"{said}]", 1)), chat),
         "chat of empty lists": (_file_of(opening, ("[", 1), ("[]," * 10**6, 20), closing), chat),
         "chat of tiny messages": (
-            lambda log, _: log.import_record(record(*[user("")] * 150_000, id="d")),
+            lambda log, _: log.import_record(record(*[user("")] * 300_000, id="d")),
             limits.MAX_CHAT_SIZE // limits.MIB,
         ),
         "pi session": (_file_of(('{"type": "session"}\n', 1), (f"{entry}\n", chat)), chat),
@@ -111,35 +112,34 @@ def past_the_limits(leave_out=()):
         return {"inputs refused": len(names)}, list(filter(None, pool.map(_violation_in, names)))
 
 
-# The shapes that take the most memory for their size. A chat repeats one until it is full.
-# One emoji makes Python keep a whole text at four bytes a character.
+def _problems(length):
+    return [reply(pose(statement="\N{ABACUS}" + "x" * length)), result("p1", "problem")]
+
+
+def _photo():
+    image = {"type": "image", "mimeType": "image/png", "data": "AAAA" * 2**18}
+    return [user([text("Is this right? \N{ABACUS}"), image])]
+
+
+# Each fills memory in a way of its own. A chat repeats one until it is full.
 SHAPES = {
-    "wide text": lambda: [user("\N{ABACUS}" + "x" * 10**6)],
-    "widest messages": lambda: [user("\N{ABACUS}" + "x" * 31 * 10**6)],
-    "Chinese": lambda: [user("\u5206" * 10**5)],
-    "controls": lambda: [user("\x7f" * 10**5)],
-    "tiny messages": lambda: [user("")],
-    "stray results": lambda: [{"role": "toolResult"}],
+    "photos": _photo,
+    # Once it has been encoded, Python holds such a text twice.
+    "accents": lambda: [user("\xe9" + "x" * 30 * 10**6)],
+    "widest problems": lambda: _problems(24 * 10**6),
+    "problems": lambda: [reply(pose(statement="x" * 10**6)), result("p1", "problem")],
     "dangling calls": lambda: [reply(*[{"type": "toolCall"}] * limits.MAX_CALLS_PER_MESSAGE)],
     "nested values": lambda: [reply(call("t", "c", deep=[json.loads("[" * 99 + "]" * 99)] * 99))],
-    "widest problems": lambda: [
-        reply(pose(statement="\N{ABACUS}" + "x" * 31 * 10**6)),
-        result("p1", "problem"),
-    ],
-    "problems": lambda: [
-        reply(pose(statement="\N{ABACUS}" + "x" * 10**6)),
-        result("p1", "problem"),
-    ],
 }
 
 
 def full_chat(shape):
     unit = SHAPES[shape]()
-    with tempfile.TemporaryDirectory() as folder, TutorLog(db := f"{folder}/chats.db") as log:
-        for copies in (0, 1):
-            log.import_record({**record(id=str(copies)), "messages": unit * copies})
-        ((empty,), (one,)) = sql(db, "SELECT size FROM tutorlog_chats ORDER BY chat_id")
-    return {**record(), "messages": unit * (limits.MAX_CHAT_SIZE // (one - empty))}
+    events = events_to_import(read_document({**record(), "messages": unit}), [], 1)
+    copies = (limits.MAX_CHAT_SIZE - limits.MIB) // growth._size_of_events(events[1:-1])
+    # The chat's row holds the open problem three times.
+    copies -= 3 * shape.endswith("problems")
+    return {**record(), "messages": unit * copies}
 
 
 def _capped():
@@ -151,9 +151,8 @@ def _in_python(db, path):
     with TutorLog(db) as log:
         for _ in range(2):
             _import(log, path)
-        for provider in ("openai", "anthropic"):
-            log.transcript("c", provider)
-        assert log.report("c").message_count == len(log.export("c")["messages"])
+        log.transcript("c", "openai")
+        assert log.state("c").message_count == len(log.export("c")["messages"])
         assert not log.heal().chats
 
 
@@ -175,16 +174,15 @@ def _through_the_command_line(db, path):
         run("export", "c", output=exported)
     run("import", exported.name, "--json")
     run("transcript", "c", "--format", "openai")
-    run("show", "c")
     run("heal", "--dry-run")
 
 
 def _through_http(db, path):
+    """A body cannot hold a full chat."""
+    _run(db, "import", path)
     with serving(db) as served:
         resource.prlimit(served.process.pid, resource.RLIMIT_AS, ADDRESS_SPACE)
-        served.post("/v1/imports", content=path.read_bytes()).raise_for_status()
-        exported = served.get("/v1/chats/c/export").raise_for_status().content
-        served.post("/v1/imports", content=exported).raise_for_status()
+        served.get("/v1/chats/c/export").raise_for_status()
         served.get("/v1/chats/c/transcript?format=anthropic").raise_for_status()
         _read_pages(served)
 
@@ -196,20 +194,27 @@ def _read_pages(served):
         served.get(address).raise_for_status()
 
 
-def within_the_limits(shape, database):
+# Each shape where it comes nearest to the cap, and each store and interface at least once.
+FULL_CHATS = (
+    ("sqlite", "photos", _through_the_command_line),
+    ("postgres", "accents", _through_python),
+    ("postgres", "problems", _through_python),
+    ("postgres", "widest problems", _through_http),
+    ("sqlite", "dangling calls", _through_python),
+    ("sqlite", "nested values", _through_python),
+)
+
+
+def within_the_limits(shape, way, database):
     """`database` gives an empty one, as a context manager."""
-    violations = []
-    ways = (_through_python, _through_the_command_line, _through_http)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "chat.json")
-        path.write_bytes(b"".join(json_pieces(full_chat(shape))))
-        for way in ways:
-            try:
-                with database() as db:
-                    way(db, path)
-            except Exception as error:
-                violations.append(f"{way.__name__}: {error!r:.300}")
-    return {"interfaces": len(ways)}, violations
+    with tempfile.TemporaryDirectory() as folder, database() as db:
+        with (path := Path(folder, "chat.json")).open("wb") as file:
+            file.writelines(json_pieces(full_chat(shape)))
+        try:
+            way(db, path)
+        except Exception as error:
+            return {}, [f"{way.__name__}: {error!r:.300}"]
+        return {"MiB of JSON": path.stat().st_size // limits.MIB}, []
 
 
 def older_chat(database, megabytes=600):

@@ -6,7 +6,7 @@ No lock or setting outlives its transaction, and statements are prepared only wi
 import os
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from ..migrations import FORMAT_VERSION, script
 from ..rows import ATTEMPT_COLUMNS, Answer, Change
 from ..schema import DATA_TABLES, tables_in
 from .citus import distribute_write, shard_count
+from .pieces import PIECE_BYTES, in_pieces
 from .samples import sampled_columns, stop_sampling
 
 _Connection = psycopg.Connection[tuple[Any, ...]]
@@ -138,6 +139,15 @@ class Postgres(Database):
             yield
 
     def write(self, events: Sequence[StoredEvent], change: Change) -> None:
+        # Only an import or a repair writes more than one command's worth.
+        if not change.replaces_attempts or change.row.size <= PIECE_BYTES:
+            self._write(events, change)
+            return
+        with nullcontext() if self._pinned.connection else self.holding(change.row.chat_id):
+            for piece in in_pieces(events, change):
+                self._write(*piece)
+
+    def _write(self, events: Sequence[StoredEvent], change: Change) -> None:
         attempts = [dict(zip(ATTEMPT_COLUMNS, values, strict=True)) for values in change.attempts]
         skills = [{"position": position, "skill": skill} for _, position, skill in change.skills]
         values = (

@@ -295,7 +295,7 @@ def _write(connection: sqlite3.Connection, events: Sequence[StoredEvent], change
     if not written.rowcount:
         raise Conflict
     try:
-        rows = [(row[0], e.originator_version, e.topic, e.state.decode()) for e in events]
+        rows = ((row[0], e.originator_version, e.topic, e.state.decode()) for e in events)
         connection.executemany(_INSERT_EVENT, rows)
     except sqlite3.IntegrityError:
         raise Conflict from None
