@@ -179,3 +179,9 @@ def test_only_its_own_tenant_learns_of_a_chat_that_cannot_be_read(world):
     north, south = (bearer(world.token("admin", tenant)) for tenant in ("north", "south"))
     assert [world.api.get(path, headers=h).status_code for h in (north, south)] == [404, 503]
     assert [world.api.delete(path, headers=h).status_code for h in (north, south)] == [404, 204]
+
+
+def test_the_page_shows_the_service_a_chats_tenant_and_metadata(world):
+    replay = world.api.get(f"/chats/{world.chat('north')}/replay").text
+    assert "· north" in replay
+    assert "<dd>privately: boreal<br>" in replay
