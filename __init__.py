@@ -5,6 +5,7 @@ from .adapters.api.async_log import AsyncTurn, AsyncTutorLog
 from .adapters.api.log import TutorLog
 from .adapters.api.repair import Repaired, repair
 from .adapters.api.turn import Turn
+from .adapters.http.mounting import mount
 from .adapters.store.application import ChatApplication
 from .adapters.store.heal import HealReport
 from .adapters.tutor.deck.cards import load_deck
@@ -120,6 +121,7 @@ __all__ = [
     "Usage",
     "events",
     "load_deck",
+    "mount",
     "repair",
     "run_turn",
     "run_turn_async",

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from urllib.parse import unquote
@@ -17,6 +16,7 @@ from ..api.log import TutorLog
 from ..telemetry import logger
 from ..tutor.hub import TurnHub
 from ..tutor.settings import tutor_from_settings
+from ..tutor.tutor import Tutor
 from ..web import routes as page
 from . import (
     feed_routes,
@@ -31,31 +31,32 @@ from . import (
 )
 from .context import Server
 from .errors import answer_errors_with_problems
+from .front_ends import ag_ui, vercel
 from .openapi import document_tokens_and_problems
+from .origins import allow_origins
 from .rates import Rates
 from .revoked import Revoked
 from .states import StateReader
 from .tokens import Tokens
 
-_WORKER_THREADS = 32
 _MAINTENANCE_SECONDS = 600
 
 
-def create_app(log: TutorLog, service_token: str) -> FastAPI:
+def create_app(log: TutorLog, service_token: str, tutor: Tutor | None = None) -> FastAPI:
     """The API and the page, on a log that the caller opens and closes."""
     async_log = AsyncTutorLog(log)
-    hub = TurnHub(async_log, tutor_from_settings())
+    hub = TurnHub(async_log, tutor or tutor_from_settings())
     tokens, revoked = Tokens(service_token), Revoked(log.revocations)
     server = Server(async_log, tokens, revoked, Rates(), hub, StateReader(async_log))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncGenerator[None]:
-        # asyncio's own pool is sized for the cores, and these threads mostly wait.
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_WORKER_THREADS))
         maintenance = asyncio.create_task(_maintain(async_log))
-        yield
-        maintenance.cancel()
-        await hub.close()
+        try:
+            yield
+        finally:
+            maintenance.cancel()
+            await hub.close()
 
     # Its docs page loads no script from another site, where it could use the session cookie.
     app = FastAPIOffline(
@@ -76,9 +77,12 @@ def create_app(log: TutorLog, service_token: str) -> FastAPI:
     app.include_router(totals_routes.learner_router)
     app.include_router(totals_routes.router)
     app.include_router(service_routes.reads)
+    app.include_router(vercel.router)
+    app.include_router(ag_ui.router)
     app.include_router(observation.open_router)
     page.add_to(app)
     app.add_middleware(_SlashesInIds)
+    allow_origins(app)
     app.add_middleware(observation.Observed)
     answer_errors_with_problems(app)
     document_tokens_and_problems(app)

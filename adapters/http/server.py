@@ -1,10 +1,12 @@
 """Runs the app until a signal, then lets what is under way finish."""
 
+import asyncio
 import gc
 import os
 import socket
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 from fastapi import FastAPI
@@ -12,6 +14,7 @@ from fastapi import FastAPI
 from ...domain.errors import InvalidInput
 from . import context
 
+_WORKER_THREADS = 32
 _SECONDS_FOR_LAST_REQUESTS = 5
 _SECONDS_TO_EXIT = 15
 
@@ -33,6 +36,8 @@ def run(app: FastAPI, listener: socket.socket, on_ready: Callable[[], None]) -> 
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            # asyncio's own pool is sized for the cores, and these threads mostly wait.
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_WORKER_THREADS))
             await super().startup(sockets)
             # Full collections would otherwise walk every loaded library, in mid-request.
             gc.freeze()

@@ -12,6 +12,7 @@ from fastapi.responses import RedirectResponse
 from ...domain.errors import InvalidInput, StoreError, UnknownChat, UnreadableLog
 from ..http.access import COOKIE, LearnerRoute, ServiceRoute, has_ended
 from ..http.context import holder_of, server_of
+from ..http.prefix import url
 from ..telemetry import logger
 from .rendering import HEADERS, html
 
@@ -66,7 +67,7 @@ async def sign_out(request: Request) -> Response:
     if holder.expires_at is not None:
         await server_of(request).revoked.add(holder.lineage[-1], holder.expires_at)
     response = Response(status_code=204)
-    response.delete_cookie(COOKIE)
+    response.delete_cookie(COOKIE, path=url("/"))
     return response
 
 
@@ -78,11 +79,12 @@ async def _sign_in(request: Request, token: str) -> Response:
     expires_at = holder.expires_at or now + SERVICE_SESSION_SECONDS
     # A token of its own, so that signing out ends this browser's access and no other.
     lineage = (*holder.lineage, server.tokens.new_id(holder.tenant, expires_at))
-    response = RedirectResponse("/", 303, HEADERS)
+    response = RedirectResponse(url("/"), 303, HEADERS)
     response.set_cookie(
         COOKIE,
         server.tokens.mint(replace(holder, expires_at=expires_at, lineage=lineage)),
         max_age=expires_at - now,
+        path=url("/"),
         httponly=True,
         # A strict cookie is withheld from this redirect when another site linked here.
         samesite="lax",
