@@ -17,7 +17,7 @@ from support.whole_log import contents, fill
 from tutorlog import TutorLog
 from tutorlog.adapters.store.connect import connect
 from tutorlog.adapters.store.postgres import citus
-from tutorlog.adapters.store.schema import CHAT_TABLES
+from tutorlog.adapters.store.schema import CHAT_TABLES, tables_in
 
 CHANGES = [
     "UPDATE tutorlog_events SET data = '{}'",
@@ -106,10 +106,14 @@ def test_commands_go_on_while_the_log_is_distributed(workers, bare):
         assert log.heal(dry_run=True).chats == []
 
 
-def test_a_distributed_log_of_format_1_is_migrated_and_stays_distributed(workers, bare):
+def test_a_distributed_log_of_format_1_migrates_and_stays_distributed(workers, bare, monkeypatch):
     restore = [binary("psql"), "-Xv", "ON_ERROR_STOP=1", "-f", ROOT / "tests/fixtures/format-1.sql"]
     subprocess.run([*restore, bare], check=True, capture_output=True)
-    with closing(connect(bare, create=False, timeout=15, migrate=False)) as database:
+    with (
+        closing(connect(bare, create=False, timeout=15, migrate=False)) as database,
+        monkeypatch.context() as patched,
+    ):
+        patched.setattr(citus, "CHAT_TABLES", [t for t in tables_in(1) if t in CHAT_TABLES])
         citus.distribute(database, workers, 4)
     with TutorLog(bare) as log:
         log.send("live", text("On we go."), idempotency_key="k")
@@ -150,6 +154,7 @@ def test_a_command_goes_to_one_shard(workers, postgres_db, monkeypatch):
 
     monkeypatch.setattr(psycopg.Connection, "connect", overheard)
     with TutorLog(postgres_db) as log:
+        issued.clear()
         log.start_chat(id="c")
         log.send("c", text("Quiz me."), idempotency_key="k1")
         log.record_step("c", reply(pose(target=["fractions"])), idempotency_key="k2")

@@ -15,7 +15,7 @@ import pytest
 from support.chats import cli, text
 from support.databases import sql
 from support.needs import need
-from support.postgres import bare_database, binary
+from support.postgres import bare_database, binary, citus_workers
 from support.whole_log import KEYED_INPUT, contents, fill
 from tutorlog import ErasedChat, StoreError, TutorLog
 from tutorlog.adapters.cli import databases
@@ -161,6 +161,8 @@ def test_a_deleted_databases_journal_is_not_played_into_the_copy(sqlite_log, sql
 
 
 def test_the_planner_knows_the_size_of_a_copy(sqlite_log, sqlite_db, postgres_db):
+    if citus_workers(postgres_db):
+        pytest.skip("a coordinator holds no rows")
     fill(sqlite_log)
     databases.copy(sqlite_db, postgres_db)
     known = sql(postgres_db, "SELECT reltuples FROM pg_class WHERE relname = 'tutorlog_events'")
