@@ -148,7 +148,7 @@ def test_a_loop_runs_on_the_official_client_and_signatures_go_back_only_there(sq
         assert (sent.count(PNG), sent.count("Be kind."), "modelSolution" in sent) == (2, 1, True)
     usage = {"input": 10, "output": 7, "cacheRead": 4, "cacheWrite": 0, "totalTokens": 21}
     assert replies(log, chat)[-1]["usage"] == usage
-    for other in PROVIDERS.keys() - {name}:
+    for other in PROVIDERS.keys() - {name, f"openai-{name}"}:
         check(other, request := log.transcript(chat, other))
         assert SIGNED not in str(request)
         assert str(RAW) not in str(request)
@@ -208,7 +208,7 @@ def test_a_refusal_is_not_asked_for_again(sqlite_log, name, refusal):
 @EACH
 def test_another_providers_reply_is_refused(sqlite_log, name):
     chat = sqlite_log.start_chat().id
-    for other in PROVIDERS.keys() - {name}:
+    for other in PROVIDERS.keys() - {name, f"openai-{name}"}:
         with pytest.raises(InvalidInput):
             sqlite_log.record_step(chat, answer(name), format=other)
 
