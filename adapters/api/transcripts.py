@@ -82,9 +82,17 @@ class Transcripts:
         writer = named(format_name, FORMATS).writer
         return self.read(chat_id, limits, lambda view: view.rendered(writer, limits))
 
-    def shared(self, chat_id: str, writer: NewWriter, limits: Limits) -> JsonObject:
+    def shared(
+        self, chat_id: str, writer: NewWriter, limits: Limits, prompt: str = ""
+    ) -> JsonObject:
         """Not a copy, so its messages must not be changed. A settled one stays the same object."""
-        return self.read(chat_id, limits, lambda view: view.rendered(writer, limits, shared=True))
+        return self.read(
+            chat_id, limits, lambda view: view.rendered(writer, limits, shared=True, prompt=prompt)
+        )
+
+    def request(self, chat_id: str, format_name: str, limits: Limits, prompt: str) -> JsonObject:
+        provider = named(format_name, PROVIDERS)
+        return provider.for_client(self.shared(chat_id, provider.writer, limits, prompt))
 
     def recent_replies(self, chat_id: str) -> list[Message]:
         """As they were logged, oldest first."""
