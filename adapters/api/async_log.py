@@ -77,6 +77,7 @@ class AsyncTurn(_Wrapper[Turn]):
         return self.sync.state
 
     transcript = _threaded(Turn.transcript)
+    request = _threaded(Turn.request)
     neutral_transcript = _threaded(Turn.neutral_transcript)
     record_step = _queued(Turn.record_step)
     record_result = _queued(Turn.record_result)
@@ -164,6 +165,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     image = _threaded(TutorLog.image)
     attempts = _threaded(TutorLog.attempts)
     transcript = _threaded(TutorLog.transcript)
+    request = _threaded(TutorLog.request)
     neutral_transcript = _threaded(TutorLog.neutral_transcript)
     tools = staticmethod(TutorLog.tools)
     report = _threaded(TutorLog.report)

@@ -641,6 +641,22 @@ class TutorLog:
         limits = limits_of(max_messages, max_tokens)
         return self.transcripts.rendered(text(chat, "chat"), format, limits)
 
+    def request(
+        self,
+        chat: str,
+        format: ProviderName,  # noqa: A002
+        *,
+        system: str = "",
+        max_messages: int | None = None,
+        max_tokens: int | None = None,
+    ) -> JsonObject:
+        """The transcript as keyword arguments for the provider's client, to pass on unchanged.
+
+        `system` is your prompt. It goes before the chat's own, and is not stored.
+        """
+        limits, prompt = limits_of(max_messages, max_tokens), text(system, "system")
+        return self.transcripts.request(text(chat, "chat"), format, limits, prompt)
+
     def neutral_transcript(
         self, chat: str, *, max_messages: int | None = None, max_tokens: int | None = None
     ) -> Transcript:

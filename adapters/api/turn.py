@@ -8,7 +8,7 @@ from ...domain.errors import TutorLogError
 from ...domain.values import JsonObject
 from ...projections.summary import ChatState
 from ...projections.transcript.neutral import Transcript
-from ..formats.registry import FormatName, ReplyFormatName
+from ..formats.registry import FormatName, ProviderName, ReplyFormatName
 from ..spans import begin_turn, end_turn
 from .answers import Step, TurnLease
 from .lease_keeper import KEEPER
@@ -77,6 +77,17 @@ class Turn:
     ) -> JsonObject:
         self._limits = {"max_messages": max_messages, "max_tokens": max_tokens}
         return self._log.transcript(self.chat, format, **self._limits)
+
+    def request(
+        self,
+        format: ProviderName,  # noqa: A002
+        *,
+        system: str = "",
+        max_messages: int | None = None,
+        max_tokens: int | None = None,
+    ) -> JsonObject:
+        self._limits = {"max_messages": max_messages, "max_tokens": max_tokens}
+        return self._log.request(self.chat, format, system=system, **self._limits)
 
     def neutral_transcript(
         self, *, max_messages: int | None = None, max_tokens: int | None = None
