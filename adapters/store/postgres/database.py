@@ -3,13 +3,16 @@
 No lock or setting outlives its transaction, and statements are prepared only without a pooler.
 """
 
+import re
 import os
+import re
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 from typing import Any
 
+import re
 import psycopg
 from eventsourcing.persistence import StoredEvent
 from msgspec import json
@@ -32,6 +35,7 @@ _POOL_SIZE = 10
 _RUNS_BEFORE_PREPARING = 2
 _LONGEST_WAIT_FOR_A_CONNECTION = 5.0
 # An arbitrary number: "tutorlog" in ASCII.
+_STATEMENT = re.compile(r"(?:--.*|'[^']*'|\$\$[\s\S]*?\$\$|[^;])++;")
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
 # Sent as bytes: in a `str`, one emoji makes every character take four.
 _TEXT = "convert_from(?, 'UTF8')"
@@ -292,7 +296,9 @@ class Postgres(Database):
         if is_sharded := shard_count(execute):
             # Citus changes a function only in a transaction with one connection to each worker.
             execute("SET LOCAL citus.multi_shard_modify_mode = 'sequential'")
-        connection.execute(script("postgres", stored_format, wanted_format).encode(), prepare=False)
+        # One at a time: Citus sends workers the whole text that a statement came in.
+        for statement in _STATEMENT.findall(script("postgres", stored_format, wanted_format)):
+            connection.execute(statement.encode(), prepare=False)
         if is_sharded:
             distribute_write(execute)
         elif wanted_format > 1:
