@@ -165,6 +165,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     image = _threaded(TutorLog.image)
     attempts = _threaded(TutorLog.attempts)
     transcript = _threaded(TutorLog.transcript)
+    transcript_json = _threaded(TutorLog.transcript_json)
     request = _threaded(TutorLog.request)
     neutral_transcript = _threaded(TutorLog.neutral_transcript)
     tools = staticmethod(TutorLog.tools)

@@ -641,6 +641,18 @@ class TutorLog:
         limits = limits_of(max_messages, max_tokens)
         return self.transcripts.rendered(text(chat, "chat"), format, limits)
 
+    def transcript_json(
+        self,
+        chat: str,
+        format: FormatName,  # noqa: A002
+        *,
+        max_messages: int | None = None,
+        max_tokens: int | None = None,
+    ) -> bytes:
+        """The same as JSON, which needs no copy."""
+        limits = limits_of(max_messages, max_tokens)
+        return self.transcripts.encoded(text(chat, "chat"), format, limits)
+
     def request(
         self,
         chat: str,

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from msgspec import to_builtins
+from msgspec import json, to_builtins
 
 from ...domain.events import ChatErased, ChatStarted, ModelReplied
 from ...domain.limits import MIB
@@ -89,6 +89,9 @@ class Transcripts:
         return self.read(
             chat_id, limits, lambda view: view.rendered(writer, limits, shared=True, prompt=prompt)
         )
+
+    def encoded(self, chat_id: str, format_name: str, limits: Limits) -> bytes:
+        return json.encode(self.shared(chat_id, named(format_name, FORMATS).writer, limits))
 
     def request(self, chat_id: str, format_name: str, limits: Limits, prompt: str) -> JsonObject:
         provider = named(format_name, PROVIDERS)

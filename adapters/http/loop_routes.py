@@ -3,7 +3,6 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request, Response
-from msgspec import json
 
 from ...domain.errors import InvalidInput
 from ...domain.inputs import Input, LeaseSeconds
@@ -113,10 +112,9 @@ async def transcript(
     max_tokens: Size = None,
 ) -> Response:
     """The history in a form that the provider accepts."""
-    rendered = await log_of(request).transcript(
-        chat_id, wanted, max_messages=max_messages, max_tokens=max_tokens
-    )
-    return Response(json.encode(rendered), media_type="application/json")
+    limits = {"max_messages": max_messages, "max_tokens": max_tokens}
+    body = await log_of(request).transcript_json(chat_id, wanted, **limits)
+    return Response(body, media_type="application/json")
 
 
 @router.get("/tools")

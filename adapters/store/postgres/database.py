@@ -3,7 +3,6 @@
 No lock or setting outlives its transaction, and statements are prepared only without a pooler.
 """
 
-import re
 import os
 import re
 import time
@@ -12,7 +11,6 @@ from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 from typing import Any
 
-import re
 import psycopg
 from eventsourcing.persistence import StoredEvent
 from msgspec import json

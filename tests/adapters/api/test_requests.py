@@ -18,7 +18,7 @@ from tutorlog.adapters.formats.registry import PROVIDERS
 
 HISTORY = [
     {"role": "system", "content": "Be kind."},
-    user([{"type": "text", "text": "Qu’est-ce ?"}, picture()]),
+    user([{"type": "text", "text": "¿Qué es?"}, picture()]),
     reply(call("read", "c1")),
     result("c1", "read", "½"),
     reply({"type": "text", "text": "A half."}),
@@ -47,7 +47,9 @@ def send(monkeypatch):
                     client.models.generate_content(model="m", **arguments)
             elif name == "bedrock":
                 keys = {"aws_access_key_id": "x", "aws_secret_access_key": "x"}
-                client = boto3.client("bedrock-runtime", "us-east-1", endpoint_url=other.url, **keys)
+                client = boto3.client(
+                    "bedrock-runtime", "us-east-1", endpoint_url=other.url, **keys
+                )
                 tools = {"tools": PROVIDERS[name].tools([("read", "Reads.", {})])}
                 client.converse(modelId="m", toolConfig=tools, **arguments)
                 client.close()
@@ -76,9 +78,6 @@ def test_the_same_body_is_sent_again_and_again(sqlite_log, chat, send, name):
     if name == "gemini":
         plain = {"contents": plain.pop("contents"), "config": plain}
     expected = send(name, plain)
-    if name == "gemini":
-        # The client adds the role, which the API ignores.
-        del expected["systemInstruction"]["role"]
     assert "A half." in str(expected)
     for _ in range(2):
         sent = send(name, sqlite_log.request(chat, name))
