@@ -22,8 +22,8 @@ _SECONDS_A_TEXT = 0.5
 _SECONDS_A_PAGE = 2.0
 
 _TAGS = """
-    a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr
-    ul math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt mstyle msub
+    a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead
+    tr ul math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt mstyle msub
     msubsup msup mtable mtd mtext mtr munder munderover
 """
 _MATHS_ATTRIBUTES = """

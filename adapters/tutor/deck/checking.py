@@ -1,194 +1,213 @@
-"""Whether a typed answer equals an accepted one."""
+"""Whether a typed answer is right. Only a clearly wrong one is called wrong."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
-from fractions import Fraction
-from itertools import dropwhile
-from typing import NamedTuple
+from difflib import SequenceMatcher
+from enum import Enum, auto
 
-# Nothing longer is an answer, and this bounds the cost of every pattern below.
+from .algebra import have_same_value
+from .notation import Quantity, normal, squeezed
+from .reading import FILLER, Claim, Reader, is_rounding, numbers_in, stems
+
+# Nothing longer is an answer or its working, and these bound the cost of every pattern.
 LONGEST_ANSWER = 200
-
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r"\\[()\[\]]|\\left|\\right|\\?\$|[£€`]", ""),
-        (r"\\[,;! ]", " "),
-        (r"\\(?:text|mathrm|boxed)\{([^{}]*(?:\{[^{}]*\}[^{}]*)*)\}", r"\1"),
-        (r"\\[dt]?frac\{([\w.-]+)\}\{([\w.-]+)\}", r" \1/\2"),
-        (r"\\[dt]?frac(\d)(\d)", r" \1/\2"),
-        (r"^\*\*(.+)\*\*$", r"\1"),
-        (r"\*\*|(?<=m)(?=[23]$)", "^"),
-        (r"\b(?:square|sq\.?) ([a-z]+)", r"\1^2"),
-        (r"\bcubic ([a-z]+)", r"\1^3"),
-        (r" squared\b", "^2"),
-        (r" cubed\b", "^3"),
-        (r"[-=]>|[→⇒∴]", " so "),
-        (r"\\leq?\b|≤", "<="),
-        (r"\\geq?\b|≥", ">="),
-        (r"\\cdot|\\times|[\u00d7\u00b7]|(?<=\d) x (?=\d)", "*"),
-        (r"[\u2212\u2013]|\b(?:minus|negative) ", "-"),
-        (r"[\u2044\u00f7]| over | out of | in (?=\d)", "/"),
-        (r"\\%|\bper ?cent\b", "%"),
-        (r"\^\{?\\circ\}?|\bdegrees?\b", "°"),
-        (r"\\(?=pi)|[{}]", ""),
-        ("π", "pi"),
-        (r"\s*/\s*", "/"),
-        (r"[\s.!?]+$", ""),
-    )
-]
-_LEAD_IN = re.compile(
-    r"^.*(?:\b(?:is|are|get|got|equals|it(?:['\u2019]?s)?|think|so|maybe|answer)\b:?)"
-)
-_DENIAL = re.compile(r"\b(?:not|never|dont|isnt)\b|n['\u2019]t\b")
-# A reason, or a word that adds nothing. One that gives a direction is for the deck to list.
-_AFTERWORD = re.compile(r",? (?:(?:because|since)\b.*|(?:i think|chance|high|long|tall|wide)$)")
-_REASON_LINE = re.compile(r"\nbecause\b.*\Z", re.IGNORECASE)
-_NAME = re.compile(r"[^\W\d]+\d?(?:\(.*\))?")
-_VARIABLE = re.compile(r"\d[a-z]|(?<![a-z])[a-z](?![a-z])")
-_EQUALS = re.compile("(?<![<>!])=")
-_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
-_SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹]+")
-_LIST_SEPARATOR = re.compile(r",? (?:and|or) |;|, |,(?=-|\d*[a-z] ?=)| & ")
-_NUMBER = re.compile(
-    r"(?P<sign>[-+]?) *(?:(?:(?P<whole>\d+) +)?(?P<above>\d+)/(?P<below>-?\d+)"
-    r"|(?P<grouped>[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d+)?)(?!\d)|(?P<decimal>\d*[.,]?\d+))"
-    r"(?: (?P<scale>hundred|thousand|(?:m|b|tr)illion)\b)?(?P<unit>.*)",
-    re.ASCII,
-)
-_COUNTING_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
-_WORDS = {word: str(number) for number, word in enumerate(_COUNTING_WORDS.split())}
-_SCALES = {
-    "hundred": 100,
-    "thousand": 10**3,
-    "million": 10**6,
-    "billion": 10**9,
-    "trillion": 10**12,
+_LONGEST_WORKING = 2000
+_LEAD_IN = re.compile(r"^.*(?:\b(?:is|are|get|got|it'?s?|think|so|maybe|answer)\b:?|^=) ?")
+_AFTERWORD = re.compile(r",? (?:(?:because|since)\b.*|i think$|is (?:the|my) answer$)")
+_HEDGE = re.compile(r"\b(?:not|never|dont|isnt|or)\b|n't\b")
+_SEPARATOR = re.compile(r",? (?:and|or) |[;,&] ?")
+# The digit in CO2 does not make it algebra.
+_NOTATION = re.compile(r"(?<![a-z\d])\d|[=<>+^*/()]")
+_OPTION = re.compile(r"^(?:option )?\(?([a-z])\)?$")
+_YES_OR_NO: dict[str, bool] = {
+    **dict.fromkeys(("yes", "y", "yeah", "yep", "true", "t"), True),
+    **dict.fromkeys(("no", "n", "nope", "nah", "false", "f"), False),
 }
-_ORDINAL = "(?:four|fif|six|seven|eigh|nin|ten|twelf|hundred|thousand)th"
-# What follows the number in `6xy`, `2 pi` or `3 fifths` is part of the value, so it cannot be left
-# out. A unit is a known symbol, or words after a space.
-_UNIT = re.compile(
-    r"(?: ?(?:[%°sh]|[kcm]?[mgl]|deg|min)"
-    rf"|(?: (?!(?:pi|sqrt|root|dozen|half|halves|thirds?|quarters?)\b|{_ORDINAL})[a-z]{{2,}})+)"
-    r"(?:\^[23]|/[a-z]+)?"
-)
 
 
-class _Quantity(NamedTuple):
-    number: Fraction
-    unit: str
+class Verdict(Enum):
+    """From best to worst. An answer gets the best that any of the accepted ones gives it."""
 
-    @property
-    def value(self) -> "_Quantity":
-        return _Quantity(self.number / 100, "") if self.unit == "%" else self
-
-
-class _Part(NamedTuple):
-    name: str
-    value: str
-    # Like `3x = 15`, it gives the value of something other than the unknown.
-    is_working: bool
+    RIGHT = auto()
+    OTHER_FORM = auto()
+    OTHER_UNIT = auto()
+    ROUNDED = auto()
+    INCOMPLETE = auto()
+    UNCLEAR = auto()
+    WRONG = auto()
 
 
-def is_accepted(typed: str, accepted: Iterable[str], *, exact: bool = False) -> bool:
-    """Judges the last line, so working may come first. With `exact`, 6/8 is not 3/4."""
-    readings = _readings(typed)
-    return any(
-        _match_up(given, _parts(_normal(answer)), exact=exact)
-        for answer in accepted
-        for given in readings
-    )
+def judge(
+    typed: str, accepted: Iterable[str], *, statement: str = "", exact: bool = False
+) -> Verdict:
+    """With `exact`, 6/8 is not 3/4."""
+    lines = [line for line in typed.splitlines() if line.strip()]
+    if not lines or len(typed) > _LONGEST_WORKING or max(map(len, lines)) > 2 * LONGEST_ANSWER:
+        return Verdict.UNCLEAR
+    answers = [normal(answer) for answer in accepted]
+    reader = Reader(statement, " ".join(answers))
+    claims = reader.final_claims(typed)
+    verdicts: list[Verdict] = []
+    for answer in answers:
+        wanted = reader.final_claims(answer)
+        if squeezed(normal(typed)) == squeezed(answer) and not lines[1:]:
+            return Verdict.RIGHT
+        if _is_numbers(answer, wanted):
+            verdicts.append(_judge_numbers(typed, claims, wanted, exact=exact))
+        else:
+            verdicts.append(_judge_text(lines, answer))
+    return _best(verdicts)
 
 
-def is_readable(typed: str, accepted: Iterable[str]) -> bool:
-    """Where numbers are asked for, whether it gives some, right or wrong."""
-    if not any(_are_numbers(_parts(_normal(answer))) for answer in accepted):
-        return True
-    return any(map(_are_numbers, _readings(typed)))
+def _best(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=lambda verdict: verdict.value)
 
 
-def _are_numbers(parts: list[_Part]) -> bool:
-    return all(_quantity(part.value) and not part.is_working for part in parts)
+def _is_numbers(answer: str, wanted: list[Claim]) -> bool:
+    """As `4, -3` and `12 m` are, but not `(4, -3)`, `Henry 8` or `2 and x`."""
+    starts = all(re.match(r"(\w+ ?= ?)?[-+±.]? ?\d", part) for part in _SEPARATOR.split(answer))
+    return starts and bool(wanted) and all(claim.kind == "stated" for claim in wanted)
 
 
-def _readings(typed: str) -> list[list[_Part]]:
-    """The last line as it stands, and without the words and the working around its answer."""
-    last_line = _REASON_LINE.sub("", typed.strip()).rpartition("\n")[2]
-    if len(last_line) > LONGEST_ANSWER:
-        return []
-    text = _normal(last_line)
-    core = _AFTERWORD.sub("", text)
-    parts = _parts(core if _DENIAL.search(core) else _LEAD_IN.sub("", core))
-    return [_parts(text), list(dropwhile(lambda part: part.is_working, parts)) or parts]
+def _judge_numbers(typed: str, claims: list[Claim], wanted: list[Claim], *, exact: bool) -> Verdict:
+    if not claims or any(claim.kind not in ("stated", "sum") for claim in claims):
+        return Verdict.UNCLEAR
+    verdict = _judge_list(_one_each(claims, wanted), wanted, exact=exact)
+    if verdict is Verdict.WRONG and len(wanted) == 1:
+        # If the right value stands anywhere else, it may have been meant as the answer.
+        others = numbers_in(" ; ".join(map(normal, typed.splitlines())))
+        right, final = wanted[0].values[-1], claims[-1].values[-1]
+        is_a_bullet = re.search(r"^\W*[-\u2013\u2014] ", typed, re.MULTILINE)
+        if right.number in others and (is_a_bullet or final.number != -right.number):
+            return Verdict.UNCLEAR
+    return verdict
 
 
-def _normal(answer: str) -> str:
-    text = _VULGAR_FRACTION.sub(r" \g<0>", _SUPERSCRIPT.sub(r"^\g<0>", answer))
-    text = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
-    return text
-
-
-def _parts(text: str) -> list[_Part]:
-    """The name, if any, and the value of each part of an answer such as `x = 2 or x = 3`."""
-    parts: list[_Part] = []
-    # The order within brackets matters.
-    for part in [text] if "(" in text else _LIST_SEPARATOR.split(text):
-        sides = [side.strip() for side in _EQUALS.split(part)]
-        if len(sides[-1]) == 1 and sides[-1].isalpha() and not sides[0].isalpha():
-            sides.reverse()
-        name, value = sides[0] if len(sides) > 1 else "", sides[-1]
-        is_working = bool(_VARIABLE.search(name)) and not _NAME.fullmatch(_squeezed(name))
-        parts.append(_Part(_squeezed(name), _WORDS.get(value, value), is_working))
-    return parts
-
-
-def _match_up(given: list[_Part], wanted: list[_Part], *, exact: bool) -> bool:
-    if len(given) == 1 < len(wanted):
+def _one_each(claims: list[Claim], wanted: list[Claim]) -> list[Claim]:
+    """Joins the claims that say one thing twice, and parts those that say two."""
+    last = claims[-1]
+    if len(claims) == 1 < len(wanted) and re.fullmatch(r"-?\d+,\d+", last.values[-1].digits):
         # Where a list is asked for, the comma in `-3,4` is not a decimal one.
-        given = [given[0]._replace(value=value) for value in given[0].value.split(",")]
+        return Reader("", "").final_claims(last.values[-1].digits.replace(",", ", "))
+    if len(wanted) > 1:
+        return claims
+    # Other names are those of steps on the way.
+    rivals = [claim for claim in claims if claim.name in (last.name, "") or not last.name]
+    values = [value for claim in rivals for value in claim.values]
+    if any(
+        all(value.value == one.value or is_rounding(value, one.value) for value in values)
+        for one in values
+    ):
+        return [last._replace(values=tuple(values))]
+    return rivals
+
+
+def _judge_list(claims: list[Claim], wanted: list[Claim], *, exact: bool) -> Verdict:
+    if len(claims) > len(wanted):
+        return Verdict.UNCLEAR
     # `5` will do for `x = 5`, but `1, 2` says too little for `x = 1, y = 2`.
     has_one_name = len({part.name for part in wanted}) == 1
-    left = list(wanted)
-    for name, value, is_working in given:
-        names = (name,) if is_working else (name, "")
-        named = (w for w in left if w.name in names or (has_one_name and not name))
-        equal = next((w for w in named if _are_equal(value, w.value, exact=exact)), None)
-        if equal is None:
-            return False
-        left.remove(equal)
-    return not left
+    left, verdicts = list(wanted), list[Verdict]()
+    for claim in claims:
+        named = [w for w in left if w.name in (claim.name, "") or (has_one_name and not claim.name)]
+        if not named:
+            return Verdict.UNCLEAR
+        found = {
+            part: _best(_compare(value, part.values[-1], exact=exact) for value in claim.values)
+            for part in named
+        }
+        verdicts.append(_best(found.values()))
+        if verdicts[-1] is not Verdict.WRONG:
+            left.remove(next(part for part in named if found[part] is verdicts[-1]))
+    verdicts += [Verdict.INCOMPLETE] * bool(left)
+    return max(verdicts, key=lambda verdict: verdict.value)
 
 
-def _are_equal(given: str, wanted: str, *, exact: bool) -> bool:
-    ours, theirs = _quantity(wanted), _quantity(given)
-    if exact or ours is None or theirs is None:
-        return _squeezed(given) == _squeezed(wanted)
-    return theirs.value == ours.value or theirs == _Quantity(ours.number, "")
+def _compare(given: Quantity, wanted: Quantity, *, exact: bool) -> Verdict:
+    is_plain = {given.unit, wanted.unit} <= {"", "%"}
+    # Plain degrees will do for °C.
+    if (
+        given.unit in ("", wanted.unit, wanted.unit.partition("°")[1])
+        and given.number == wanted.number
+    ):
+        return Verdict.OTHER_FORM if exact and given.digits != wanted.digits else Verdict.RIGHT
+    if is_plain and given.value == wanted.value:
+        return Verdict.OTHER_FORM if exact else Verdict.RIGHT
+    if given.unit not in ("", wanted.unit) and (not is_plain or given.number == wanted.number):
+        # Converting would mark "12 m" right where the task is to write it in centimetres.
+        is_wrong = not wanted.unit and given.number != wanted.number
+        return Verdict.WRONG if is_wrong else Verdict.OTHER_UNIT
+    if is_rounding(given, wanted.value) or is_rounding(given._replace(unit=""), wanted.number):
+        return Verdict.ROUNDED
+    # The deck's own answer may be the rounded one.
+    if is_rounding(wanted, given.value):
+        return Verdict.OTHER_FORM
+    return Verdict.WRONG
 
 
-def _squeezed(text: str) -> str:
-    # Between two digits a space or a star means something.
-    return re.sub(r"(?<!\d)[ *]+|[ *]+(?![\d *])", "", text)
+def _judge_text(lines: list[str], answer: str) -> Verdict:
+    """Words or algebra, which are read from the last line that is not a reason."""
+    said = [line for line in map(normal, lines) if not re.match("because|since|check", line)]
+    line = said[-1] if said else ""
+    if _parts(line) == _parts(answer):
+        return Verdict.RIGHT
+    core = _AFTERWORD.sub("", line)
+    if len(_HEDGE.findall(core)) > len(_HEDGE.findall(answer)):
+        return Verdict.UNCLEAR
+    core = _OPTION.sub(r"\1", _LEAD_IN.sub("", core))
+    if "=" not in answer:
+        core = re.split("(?<![<>])=", core)[-1].strip()
+    if _parts(core) == _parts(answer):
+        return Verdict.RIGHT
+    if squeezed(answer) in squeezed(" ".join(said[:-1])):
+        return Verdict.UNCLEAR
+    return _judge_algebra(core, answer) if _NOTATION.search(answer) else _judge_words(core, answer)
 
 
-def _quantity(text: str) -> _Quantity | None:
-    found = _NUMBER.fullmatch(text)
-    if found is None:
-        return None
-    unit = found["unit"]
-    if unit and not _UNIT.fullmatch(unit):
-        return None
-    if found["above"]:
-        if not int(found["below"]):
-            return None
-        number = int(found["whole"] or 0) + Fraction(int(found["above"]), int(found["below"]))
-    elif found["grouped"]:
-        number = Fraction(re.sub("[, ]", "", found["grouped"]))
-    else:
-        number = Fraction(found["decimal"].replace(",", "."))
-    number *= _SCALES.get(found["scale"], 1)
-    return _Quantity(-number if found["sign"] == "-" else number, unit.strip())
+def _parts(text: str) -> list[str]:
+    # The order within brackets matters.
+    parts = [text] if re.search(r"[(\[]", text) else _SEPARATOR.split(text)
+    return sorted(squeezed(re.sub(r"^(?:the|an?) (?=[a-z]{2})", "", part)) for part in parts)
+
+
+def _judge_algebra(given: str, answer: str) -> Verdict:
+    (name, _, ours), (their_name, _, theirs) = answer.rpartition("="), given.rpartition("=")
+    is_comparable = squeezed(their_name) in ("", squeezed(name)) and not re.search("[<>]", name)
+    if is_comparable and _NOTATION.search(theirs):
+        is_same = have_same_value(theirs, ours)
+        if is_same:
+            # Another form may be the very one that the problem asks to have changed.
+            is_reordered = _terms(theirs) == _terms(ours) and (bool(their_name) or len(name) < 3)
+            return Verdict.RIGHT if is_reordered else Verdict.OTHER_FORM
+        if is_same is False:
+            is_decimal = re.fullmatch(r" ?-?\d*\.\d+", theirs)
+            return Verdict.UNCLEAR if is_decimal else Verdict.WRONG
+    # One time or ratio has several forms: 3:30 and 15:30, 2:3 and 4:6.
+    pairs = [re.fullmatch(r"(\d+):(\d+)", squeezed(text)) for text in (given, answer)]
+    if pairs[0] and pairs[1]:
+        a, b, c, d = map(int, pairs[0].groups() + pairs[1].groups())
+        if a * d == b * c or (abs(a - c), b) == (12, d):
+            return Verdict.UNCLEAR
+    shapes = {re.sub(r"-?\d+", "0", re.sub("[<>]=?", "<", squeezed(t))) for t in (given, answer)}
+    return Verdict.WRONG if len(shapes) == 1 else Verdict.UNCLEAR
+
+
+def _terms(expression: str) -> list[str]:
+    """A sum's terms or a product's brackets, in a fixed order."""
+    text = squeezed(expression)
+    if re.fullmatch(r"(\([^()]*\))+", text):
+        return sorted(" ".join(_terms(factor)) for factor in text[1:-1].split(")("))
+    return sorted(re.findall(r"-?[^-+]+", text))
+
+
+def _judge_words(given: str, answer: str) -> Verdict:
+    if len(answer) > 1 and answer in _YES_OR_NO:
+        said = _YES_OR_NO.get(given.partition(",")[0])
+        if said is None:
+            return Verdict.UNCLEAR
+        return Verdict.RIGHT if said == _YES_OR_NO[answer] else Verdict.WRONG
+    words = set(given.split())
+    is_near = stems(given) & stems(answer) or SequenceMatcher(None, given, answer).ratio() >= 0.75
+    is_chat = words <= FILLER and len(given) != 1
+    is_long = len(words) > len(answer.split()) + 2
+    return Verdict.UNCLEAR if is_near or is_chat or is_long else Verdict.WRONG

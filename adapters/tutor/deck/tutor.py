@@ -10,19 +10,24 @@ from ....domain.values import JsonObject, as_list, as_object, as_text
 from ....projections.active_problem import ActiveProblem
 from ....projections.attempts import Attempt
 from ..tutor import Cue, TurnLimits, Tutor
+from .asking import ASKS_FOR_HINT, GIVES_UP, asks_to_go_on
 from .cards import Card, Deck, load_deck
-from .checking import is_accepted, is_readable
+from .checking import Verdict, judge
 
-_ASKS_FOR_HINT = re.compile(
-    r"\b(hints?|help|stuck|idk|no idea|(don.?t|do not) know)\b", re.IGNORECASE
-)
-_GIVES_UP = re.compile(
-    r"(^|[,.!] |^ok(ay)? )(i )?give up\b"
-    r"|^\W*(((show|tell)( me)?( the)? )(solution|answer)|solution)(,? please)?\W*$",
-    re.IGNORECASE,
-)
 _HINT_GIVEN = re.compile(r"\*\*Hint \d+ of \d+:\*\*")
 _WAY_OUT = "say “give up” to see the solution"
+_LAST_PROBLEM = "That was the last problem."
+# None of these costs a hint.
+_REMARKS = {
+    Verdict.OTHER_FORM: "That has the right value, but not the form that is asked for.",
+    Verdict.OTHER_UNIT: "That is not the unit that is asked for, so I have not marked it.",
+    Verdict.ROUNDED: "That is close, but rounded. Give the exact value.",
+    Verdict.INCOMPLETE: "That is part of the answer. Send all of it together.",
+    Verdict.UNCLEAR: (
+        "I cannot read that as one answer, so I have not marked it. "
+        "Type just the result, or ask for a hint."
+    ),
+}
 # Picks are a chat's first message, or follow the system prompt of an imported one.
 _OPENING_EVENTS = 4
 
@@ -52,6 +57,12 @@ class DeckTutor(Tutor):
         rounds = min(posed[statement] for statement in statements)
         left = [card for card in cards if posed[card.statement] == rounds]
         round_is_over = rounds > 0 and len(left) == len(cards)
+        # A dismissal starts no turn, so its round's tally is still to be given.
+        if round_is_over and not await _has_tally(cue, attempts[-1]):
+            return self._step(cue, _tally(attempts))
+        if attempts and any(m.kind == "text" and not asks_to_go_on(m.text) for m in newest):
+            only = "I only pose and mark problems, and cannot answer questions."
+            return self._step(cue, f"{only} Say “next” when you want another.")
         if cue.is_first_step:
             again = "From the top. " if round_is_over else ""
             lead = f"{again}Problem {len(cards) - len(left) + 1} of {len(cards)}."
@@ -59,7 +70,7 @@ class DeckTutor(Tutor):
             posing = {"statement": card.statement, "modelSolution": card.solution}
             return self._step(cue, lead, PROBLEM, {**posing, "target": card.skills})
         # After a conclusion, the learner says when to go on.
-        return self._step(cue, _tally(attempts) if round_is_over else f"{len(left)} to go.")
+        return self._step(cue, f"{len(left)} to go.")
 
     async def _picked_cards(self, cue: Cue) -> list[Card]:
         picked = {
@@ -82,7 +93,8 @@ class DeckTutor(Tutor):
         # Work in progress is not an answer, nor is a question unless it was committed as one.
         commit = work.commit if work else None
         is_final = not typed.endswith("?") if commit is None else commit
-        if card and is_final and is_accepted(typed, card.answers, exact=card.exact):
+        mark = card and judge(typed, card.answers, statement=card.statement, exact=card.exact)
+        if is_final and mark is Verdict.RIGHT:
             help_taken = f", with {hints} hint{'s' * (hints > 1)}" if hints else ""
             closing = {
                 "outcome": "solvedWithHints" if hints else "solved",
@@ -91,19 +103,24 @@ class DeckTutor(Tutor):
                 "rung": f"R{min(hints, 4)}",
             }
             return self._step(cue, "", CONCLUDE, closing)
-        if work and work.images and not (_GIVES_UP.search(typed) or _ASKS_FOR_HINT.search(typed)):
+        # Work in progress is shown to get help with it.
+        wants_hint = commit is False or ASKS_FOR_HINT.search(typed)
+        if work and work.images and not (GIVES_UP.search(typed) or wants_hint):
             return self._step(cue, "I cannot read a photo. Type your answer, or ask for a hint.")
-        if _GIVES_UP.search(typed):
+        if GIVES_UP.search(typed):
             verdict = "Here is how it goes. Try one like it again soon."
             closing = {"outcome": "surrendered", "verdict": verdict, "rung": "R5", "retest": True}
             return self._step(cue, "", CONCLUDE, closing)
         if card is None:
             unknown = "This problem is not in my deck, so I cannot check it."
             return self._step(cue, f"{unknown} Set it aside, or {_WAY_OUT}.")
-        is_guess = any(map(str.isdigit, typed)) and is_readable(typed, card.answers)
-        wants_hint = _ASKS_FOR_HINT.search(typed) or (typed.endswith("?") and not is_guess)
-        if not wants_hint and (remark := _why_not_judged(typed, card, is_final=is_final)):
-            return self._step(cue, remark)
+        is_guess = any(map(str.isdigit, typed)) and mark is not Verdict.UNCLEAR
+        wants_hint = wants_hint or (typed.endswith("?") and not is_guess)
+        if not (wants_hint or is_final):
+            later = "Send yours when you are ready, or ask for a hint."
+            return self._step(cue, f"I check only final answers. {later}")
+        if not wants_hint and mark in _REMARKS:
+            return self._step(cue, _REMARKS[mark])
         lead = "" if wants_hint else "Not quite. "
         if hints >= len(card.hints):
             return self._step(cue, f"{lead}I have no more hints. Try again, or {_WAY_OUT}.")
@@ -132,20 +149,15 @@ async def _most_due(cue: Cue, cards: list[Card]) -> Card:
     return cards[0]
 
 
-def _why_not_judged(typed: str, card: Card, *, is_final: bool) -> str | None:
-    if not is_final:
-        return "I check only final answers. Send yours when you are ready, or ask for a hint."
-    if card.exact and is_accepted(typed, card.answers):
-        return "That has the right value, but not the form that is asked for."
-    if not is_readable(typed, card.answers):
-        return "I cannot read that as an answer. Type just the result, or ask for a hint."
-    return None
+async def _has_tally(cue: Cue, last: Attempt) -> bool:
+    since = await cue.log.messages(cue.turn.chat, cursor=last.closed_position or last.position)
+    return any(m.kind == "reply" and m.text.startswith(_LAST_PROBLEM) for m in since)
 
 
 def _tally(attempts: list[Attempt]) -> str:
     outcomes = Counter({attempt.statement: attempt.outcome for attempt in attempts}.values())
     alone, helped = outcomes["solved"], outcomes["solvedWithHints"]
     return (
-        f"That was the last problem. You solved {alone + helped} of {outcomes.total()}, "
+        f"{_LAST_PROBLEM} You solved {alone + helped} of {outcomes.total()}, "
         f"{alone} without a hint. Ask for another to go round again."
     )

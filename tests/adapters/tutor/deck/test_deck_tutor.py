@@ -1,4 +1,4 @@
-"""The deck, its answer checking, its tutor and `tutorlog practice`."""
+"""The deck, its tutor and `tutorlog practice`."""
 
 import asyncio
 import json
@@ -8,8 +8,6 @@ from fractions import Fraction
 from itertools import permutations, product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from support.chats import TUTORLOG, case, text, thinking
 from support.provider import Failure, Provider, Reply
@@ -17,7 +15,7 @@ from support.turns import CONTINUE, NEXT, POSE, model_environment
 from tutorlog import AsyncTutorLog, DeckTutor, InvalidInput, load_deck, run_turn, run_turn_async
 from tutorlog.adapters.cli.plain_text import plain_text, settled
 from tutorlog.adapters.cli.practice_session import PracticeSession
-from tutorlog.adapters.tutor.deck.checking import is_accepted
+from tutorlog.adapters.tutor.deck.checking import Verdict, judge
 
 DECK = load_deck()
 SMALL = """\
@@ -28,68 +26,6 @@ of Peru?'''
 answers = ["Lima"]
 solution = "It is Lima."
 """
-
-EQUAL = {
-    "3/4": ["3 / 4", "6/8", ".75", "0,75", "75%", "¾", r"$\frac{3}{4}$", "It's 3/4!", "3 out of 4"],
-    "5/4": ["1 1/4", "1¼", "1.250", r"1\frac{1}{4}", "5/6 * 3/2 = 5/4", "Flip it.\n5/4"],
-    "-4": ["x = -4", "x=\u22124", "minus 4", "-8/2", "The answer is -4.", "**-4**", "- 4"],
-    "25%": ["25", "25 percent", "0.25", "25 %"],
-    "12 m": ["12", "12m", "h = 12 M", "twelve", "\uff11\uff12"],
-    "22.5 cm^2": ["22.5cm²", "22,5", "45/2", "22.5 cm2", "22.5 square cm", "22.5 cm squared"],
-    "1200": ["1,200", "1 200", "$1,200.00"],
-    "4, -3": ["-3, 4", "x = 4 or x = -3", "4 and -3", "4,-3", "x=-3,x=4", "-3,4"],
-    "x = 1, y = 2": ["y=2 and x=1"],
-    "x = 5": ["5", "5 = x"],
-    "5": ["5 = x", "3x=15, x=5", "3x = 15 => x = 5", "2 x 5 / 2 = 5"],
-    "3/8": ["3/8 because 3 of the 8 are red", "3/8\nbecause 3 + 5 = 8", "P(red) = 3/8"],
-    "3 million": ["3,000,000", "3 Million"],
-    "60 miles per hour": ["60"],
-    "2y = x + 1": ["2y=x+1"],
-    "x <= 3": ["x ≤ 3"],
-    "2x + 1": ["2x+1", "2*X + 1"],
-    "Lima": ["lima.", "It is Lima"],
-    "A cat is a mammal": ["a cat is a mammal"],
-}
-UNEQUAL = {
-    "3/4": ["4/3", "3/0", "0.7", "75", "3 4", "", "1/2 or 3/4", "not 3/4", "it is not 3/4"],
-    "5": ["-5", "5x", "55", "5^2", "5%", "x = 4 or x = 5", "4 5", "5" * 10_000],
-    "12 m": ["12 cm", "1 2"],
-    "3x": ["3"],
-    "2pi": ["2"],
-    "6xy": ["6"],
-    "3 million": ["3"],
-    "3 fifths": ["3"],
-    "7": ["3x = 7", "x^2 = 7", "7 = 3x", "I don't think it is 7", "4 because the rest is 7"],
-    "25%": ["25% decrease"],
-    "4, -3": ["4", "4, 4", "4, 3", "4, -3, 1"],
-    "(1, 2)": ["(2, 1)"],
-    "A cat is a mammal": ["a fish is a mammal"],
-    "y = 2x": ["y = 3x", "z = 2x"],
-    "x = 1, y = 2": ["x = 2, y = 1", "2, 1"],
-    "x <= 3": ["x >= 3", "3"],
-}
-
-
-@pytest.mark.parametrize("answer", EQUAL)
-def test_equal_answers_are_accepted_as_people_type_them(answer):
-    assert [typed for typed in EQUAL[answer] if not is_accepted(typed, [answer])] == []
-
-
-@pytest.mark.parametrize("answer", UNEQUAL)
-def test_other_answers_are_not(answer):
-    assert [typed for typed in UNEQUAL[answer] if is_accepted(typed, [answer])] == []
-
-
-@given(st.fractions(-999, 999, max_denominator=99), st.fractions(-999, 999, max_denominator=99))
-def test_fractions_are_compared_by_value(one, other):
-    typed = f"{3 * one.numerator}/{3 * one.denominator}"
-    assert is_accepted(typed, [str(one)])
-    assert is_accepted(typed, [str(other)]) == (one == other)
-
-
-@given(st.text("0123456789/ .,-%=$\\{}x²½٣\n"))
-def test_no_typing_is_taken_for_a_word(typed):
-    assert not is_accepted(typed, ["Lima"])
 
 
 def chance(outcomes, wanted):
@@ -126,7 +62,7 @@ def test_the_shipped_answers_agree_with_computed_ones():
         chance(permutations("bbbbww", 2), lambda socks: socks[0] == socks[1]),
     ]
     for card, answer in zip(DECK.problems, computed, strict=True):
-        assert is_accepted(str(answer), card.answers, exact=card.exact), card.statement
+        assert judge(str(answer), card.answers, exact=card.exact) is Verdict.RIGHT, card.statement
         assert "\\" not in plain_text(" ".join([card.statement, *card.hints, card.solution]))
 
 
@@ -208,17 +144,26 @@ def test_hints_come_in_order_and_count_in_the_outcome(log):
 def test_only_a_readable_final_answer_is_judged_or_costs_a_hint(sqlite_log):
     log, chat = sqlite_log, sqlite_log.start_chat().id
     send(log, chat, NEXT)
-    call_id = log.active_problem(chat).call_id
-    for unfinished in (thinking("7/12", call_id), thinking("2/7", call_id), text("7/12?")):
+    for unfinished in (text("2/7?"), text("7/12?")):
         assert "only final answers" in send(log, chat, unfinished)
-    for unreadable in ("thanks", "7//12", "12x = 7"):
+    for unreadable in ("thanks", "7//12", "12x = 7", "Solution:", "solution", "Answer:"):
         assert "cannot read" in send(log, chat, text(unreadable))
     send(log, chat, text("7/12"))
     send(log, chat, NEXT)
     assert "Hint 1" in send(log, chat, text("What does 15% mean?"))
     send(log, chat, text("I give up, show me"))
     assert [attempt.outcome for attempt in log.attempts(chat)] == ["solved", "surrendered"]
-    assert is_accepted("25% increase", DECK.problems[6].answers)
+    assert judge("25% increase", DECK.problems[6].answers) is Verdict.RIGHT
+
+
+def test_between_problems_only_a_request_gets_the_next(sqlite_log):
+    log, chat = sqlite_log, sqlite_log.start_chat().id
+    send(log, chat, NEXT)
+    for card, go_on in zip(DECK.problems[1:], ("Next!", "ok", "What's next?"), strict=False):
+        send(log, chat, text("Show me the solution"))
+        for words in ("Why 12?", "ok but why", "I'm not ready", "how do I start one like it"):
+            assert "cannot answer questions" in send(log, chat, text(words))
+        assert send(log, chat, text(go_on)) == card.statement
 
 
 def test_picks_dismissal_surrender_and_a_second_round(sqlite_log):
