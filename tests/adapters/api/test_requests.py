@@ -67,9 +67,10 @@ def send(monkeypatch):
         yield send
 
 
-def with_one_base64(body):
-    """Google's client writes the URL-safe alphabet, and Google reads both."""
-    return json.dumps(body, sort_keys=True).replace("-", "+").replace("_", "/")
+def in_one_spelling(body):
+    """Google's client writes URL-safe base64 and a key in snake case. Its API reads both ways."""
+    written = json.dumps(body, sort_keys=True).replace("mime_type", "mimeType")
+    return written.replace("-", "+").replace("_", "/")
 
 
 @pytest.mark.parametrize("name", PROVIDERS)
@@ -81,7 +82,7 @@ def test_the_same_body_is_sent_again_and_again(sqlite_log, chat, send, name):
     assert "A half." in str(expected)
     for _ in range(2):
         sent = send(name, sqlite_log.request(chat, name))
-        assert with_one_base64(sent) == with_one_base64(expected)
+        assert in_one_spelling(sent) == in_one_spelling(expected)
 
 
 @pytest.mark.parametrize("name", PROVIDERS)
