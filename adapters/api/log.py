@@ -292,6 +292,17 @@ class TutorLog:
         return self._run(chat, decide, idempotency_key, "retraction", turn_id)
 
     @traced
+    def retract_input(self, chat: str, *, turn_id: str | None = None) -> ChatState:
+        """Take back the newest input, if it is a text, and all since. A reply is still owed."""
+        turn_id = optional_text(turn_id, "turn_id")
+
+        def decide(loaded: Chat) -> None:
+            loaded.admit(turn_id)
+            retraction.retract_input(loaded)
+
+        return self._run(chat, decide, None)
+
+    @traced
     def compact(
         self,
         chat: str,

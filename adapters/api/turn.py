@@ -155,6 +155,10 @@ class Turn:
         self.state, self._was_last_step = self._log.retract_step(self.chat, turn_id=self.id), False
         return self.state
 
+    def retract_input(self) -> ChatState:
+        self.state = self._log.retract_input(self.chat, turn_id=self.id)
+        return self.state
+
     def compact(self, summary: str, first_kept_message_id: str) -> ChatState:
         self.state = self._log.compact(self.chat, summary, first_kept_message_id, turn_id=self.id)
         return self.state

@@ -52,7 +52,7 @@ class PracticeSession:
     def run(self) -> None:
         # A failure is shown in words, so Python need not print its log record too.
         logging.getLogger("tutorlog").addHandler(logging.NullHandler())
-        require_own_tools(self._log, self._chat)
+        require_own_tools(self._log, self._chat, self._tutor)
         state = self._log.state(self._chat)
         recent = self._log.messages(self._chat, limit=_RECENT_MESSAGES, newest_first=True).items
         say(typer.style(safe(self._tutor.label), bold=True), _HELP)

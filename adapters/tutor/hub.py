@@ -141,7 +141,7 @@ class TurnHub:
     async def _take(
         self, chat: str, learner_input: InputLike, key: str | None
     ) -> AsyncIterator[TurnEvent]:
-        await asyncio.to_thread(require_own_tools, self._log.sync, chat)
+        await asyncio.to_thread(require_own_tools, self._log.sync, chat, self.tutor)
         seconds = self.tutor.limits.lease_seconds
         lease = await self._lease(chat, learner_input, key)
         earlier = self._runs.get(chat)
@@ -164,6 +164,7 @@ class TurnHub:
             chat,
             learner_input,
             seconds=self.tutor.limits.lease_seconds,
+            hold=self.tutor.has_own_loop,
             brief=not self.tutor.is_deck,
             idempotency_key=key,
         )

@@ -3,10 +3,11 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from functools import cache
 from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from ...projections.summary import ChatState
 from ..api.arguments import InputLike
@@ -15,6 +16,9 @@ from ..api.log import TutorLog
 from .events import TurnEnded, TurnEvent, TurnStarted
 from .runner import Runner
 from .tutor import Tutor, require_own_tools
+
+E = TypeVar("E")
+R = TypeVar("R")
 
 
 async def run_turn_async(
@@ -26,9 +30,11 @@ async def run_turn_async(
     on_event: Callable[[TurnEvent], object] = lambda event: None,
 ) -> ChatState:
     """Store the input and let the tutor answer. Raises `TutorFailed` if it does not finish."""
-    await asyncio.to_thread(require_own_tools, log.sync, chat)
+    await asyncio.to_thread(require_own_tools, log.sync, chat, tutor)
     seconds = tutor.limits.lease_seconds
-    async with log.turn(chat, learner_input, seconds=seconds, brief=not tutor.is_deck) as turn:
+    async with log.turn(
+        chat, learner_input, seconds=seconds, hold=tutor.has_own_loop, brief=not tutor.is_deck
+    ) as turn:
         on_event(TurnStarted(state=turn.state))
         await Runner(log, turn, tutor, on_event).play()
     on_event(TurnEnded(state=turn.state))
@@ -44,8 +50,18 @@ def run_turn(
     on_event: Callable[[TurnEvent], object] = lambda event: None,
 ) -> ChatState:
     """`run_turn_async` for plain code. `on_event` is called in the caller's thread."""
-    events: SimpleQueue[TurnEvent | None] = SimpleQueue()
-    started: Future[asyncio.Task[ChatState]] = Future()
+    return waited_for(
+        lambda emit: run_turn_async(AsyncTutorLog(log), chat, learner_input, tutor, on_event=emit),
+        on_event,
+    )
+
+
+def waited_for(
+    work: Callable[[Callable[[E], object]], Coroutine[Any, Any, R]], on_event: Callable[[E], object]
+) -> R:
+    """Run async work from plain code, and pass what it emits to `on_event` in this thread."""
+    events: SimpleQueue[E | None] = SimpleQueue()
+    started: Future[asyncio.Task[R]] = Future()
     over = threading.Event()
     loop = _shared_loop(os.getpid())
 
@@ -54,15 +70,14 @@ def run_turn(
         events.put(None)
 
     def begin() -> None:
-        turn = run_turn_async(AsyncTutorLog(log), chat, learner_input, tutor, on_event=events.put)
-        task = loop.create_task(turn)
+        task = loop.create_task(work(events.put))
         task.add_done_callback(finish)
         started.set_result(task)
 
     loop.call_soon_threadsafe(begin)
     task = started.result()
     try:
-        for event in iter(events.get, None):
+        while (event := events.get()) is not None:
             on_event(event)
     except BaseException:
         # After Ctrl-C too, the interruption is recorded and the chat freed before we go on.

@@ -54,7 +54,7 @@ class Runner:
     async def play(self) -> None:
         """Raises `TutorFailed` for every failure, and lets a cancellation through."""
         try:
-            await self._take_steps()
+            await (self._follow() if self._tutor.has_own_loop else self._take_steps())
         except asyncio.CancelledError:
             await self._record_failure(TutorFailed(Failure.INTERRUPTED))
             raise
@@ -72,7 +72,7 @@ class Runner:
             if turn.ended:
                 return
             reply = await self._reply(
-                Cue(self._log, turn, number == 0, self._say, self._cost.update)
+                Cue(self._log, turn, number == 0, self._say, self._cost.update), limits.step_timeout
             )
             if reply is None:
                 await uninterrupted(self._commit(self._cost | stopped_reply("".join(self._said))))
@@ -87,11 +87,22 @@ class Runner:
         if not turn.ended:
             raise TutorFailed(Failure.STEP_LIMIT)
 
-    async def _reply(self, cue: Cue) -> JsonObject | None:
+    async def _follow(self) -> None:
+        turn = self._turn
+
+        def stepped() -> None:
+            self._said.clear()
+            self._emit(TurnStep(state=turn.state))
+
+        cue = Cue(self._log, turn, True, self._show, self._cost.update, stepped)
+        if await self._reply(cue, None) is None and not turn.ended:
+            await uninterrupted(self._commit(stopped_reply("".join(self._said))))
+
+    async def _reply(self, cue: Cue, seconds: float | None) -> JsonObject | None:
         """None if the learner has no more use for it."""
         if self._stopped.is_set():
             return None
-        cut = asyncio.timeout(self._tutor.limits.step_timeout)
+        cut = asyncio.timeout(seconds)
         watching = asyncio.create_task(self._watch(cut))
         try:
             async with cut:

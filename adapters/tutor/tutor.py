@@ -12,9 +12,9 @@ from ..api.leases import DEFAULT_LEASE_SECONDS
 from ..api.log import TutorLog
 
 
-def require_own_tools(log: TutorLog, chat: str) -> None:
+def require_own_tools(log: TutorLog, chat: str, tutor: "Tutor") -> None:
     """Roles never change, so this can come before the lease."""
-    if log.tool_roles(chat).problems:
+    if not tutor.has_own_loop and log.tool_roles(chat).problems:
         raise ForeignTools(
             f"chat {chat!r} has a host's own problem tools, which the built-in tutors cannot run"
         )
@@ -37,6 +37,8 @@ class Cue:
     say: Callable[[str], None]
     # Takes the step's `provider`, `model` and `usage`, which are recorded even if it fails.
     spend: Callable[[JsonObject], None]
+    # For a tutor with its own loop, after it has written to the turn.
+    stepped: Callable[[], None] = lambda: None
 
 
 class Tutor(ABC):
@@ -44,6 +46,8 @@ class Tutor(ABC):
 
     label: str
     is_deck: bool = False
+    # Its `reply` plays the whole turn, tools included, and records every step by itself.
+    has_own_loop: bool = False
     picks: Sequence[Pick] = ()
     limits: TurnLimits = TurnLimits()
 

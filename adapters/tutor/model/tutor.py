@@ -100,7 +100,7 @@ class ModelTutor(Tutor):
         window = self._model.context_window
         self._limits = limits_of(max_messages, max_tokens or (window and budget_for(window)))
         self._thinks_first = thinks_first
-        self._target = _target_of(self._model)
+        self._target = target_of(self._model)
         self._writer = partial(pydantic_ai.PydanticAIWriter, target=self._target)
         self.label = self._model.model_name
         self.limits = limits or self.limits
@@ -182,7 +182,7 @@ class ModelTutor(Tutor):
         return pydantic_ai.read_reply(dumped, self._target.api)
 
 
-def _target_of(model: Model) -> pydantic_ai.Target:
+def target_of(model: Model) -> pydantic_ai.Target:
     @cache
     def accepts(provider: str, system: str | None) -> bool:
         origin = ModelResponse([], provider_name=provider, canonical_system=system)

@@ -1,0 +1,271 @@
+"""What `run` does in every framework: the lease, compaction, recovery and failure."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, Generic, Self, TypeAlias, TypeVar
+
+from ...domain.errors import InvalidInput, TutorLogError
+from ...domain.values import as_object
+from ...projections.transcript.remedies import DueCompaction
+from ..api.arguments import InputLike
+from ..api.async_log import AsyncTutorLog
+from ..api.cancellation import uninterrupted
+from ..api.compaction import compaction_due, summary_of, summary_without
+from ..api.leases import DEFAULT_LEASE_SECONDS
+from ..api.log import TutorLog
+from ..api.transcripts import limits_of
+from ..tutor.failures import Failure, TutorFailed
+from ..tutor.run_turn import waited_for
+from .turn import AgentTurn, Approvals
+
+R = TypeVar("R")
+OnEvent: TypeAlias = Callable[[Any], object]
+
+# Each recovery cuts more, so only a model that repeats a call which cannot run comes this far.
+_MOST_STARTS = 12
+_OWN_OPTIONS = ("approvals", "max_messages", "max_tokens", "seconds", "brief", "idempotency_key")
+
+
+class StartAgain(Exception):
+    """The framework's run is over, and the log still owes a reply."""
+
+
+class Driver(ABC, Generic[R]):
+    """One framework's agent, with the keyword arguments that it is to be run with."""
+
+    # Those by which the framework would keep or take a history of its own.
+    history_options: tuple[str, ...] = ()
+
+    def __init__(self, agent: Any, options: dict[str, Any]) -> None:
+        for name in self.history_options:
+            if options.get(name):
+                raise InvalidInput(f"invalid {name}: the log is the agent's only history")
+        self.agent = agent
+        self.options = {name: v for name, v in options.items() if name not in _OWN_OPTIONS}
+        self.own_options = {name: options[name] for name in _OWN_OPTIONS if name in options}
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @abstractmethod
+    def window(self) -> int | None:
+        """The model's, in tokens, if the framework knows it."""
+
+    @abstractmethod
+    def is_guarded(self) -> bool:
+        """Whether something may reject a reply's text, or it is not meant for the learner."""
+
+    @abstractmethod
+    def text_in(self, event: Any) -> str:
+        """The reply's text in one of the framework's events."""
+
+    @abstractmethod
+    async def summarise(self, request: str) -> str:
+        """Ask the agent's model one question, with no tools."""
+
+    @abstractmethod
+    def history(self, turn: AgentTurn) -> Any:
+        """The transcript, in the framework's form. It blocks."""
+
+    @abstractmethod
+    async def start(self, turn: AgentTurn, history: Any, on_event: OnEvent | None) -> R:
+        """One run of the framework, which ends in `turn.finish` or `turn.pause`."""
+
+
+def _as_input(given: InputLike | str) -> InputLike:
+    return {"type": "text", "text": given} if isinstance(given, str) else given
+
+
+@asynccontextmanager
+async def agent_turn(
+    log: AsyncTutorLog,
+    chat: str,
+    learner_input: InputLike | str,
+    *,
+    approvals: Approvals | None = None,
+    max_messages: int | None = None,
+    max_tokens: int | None = None,
+    seconds: float = DEFAULT_LEASE_SECONDS,
+    brief: bool = False,
+    idempotency_key: str | None = None,
+) -> AsyncGenerator[AgentTurn]:
+    """Store the input and hold the chat. If the block fails, the log says so."""
+    limits, given = limits_of(max_messages, max_tokens), _as_input(learner_input)
+    _check(log, AsyncTutorLog, given, approvals)
+    async with log.turn(
+        chat, given, seconds=seconds, hold=True, brief=brief, idempotency_key=idempotency_key
+    ) as held:
+        turn = await asyncio.to_thread(AgentTurn, log, held.sync, limits)
+        if approvals:
+            await turn.do(turn.decide, approvals)
+        try:
+            yield turn
+            if not turn.is_finished:
+                await turn.do(turn.finish)
+        except BaseException as error:
+            with suppress(TutorLogError):
+                await turn.see_through(_record_failure, turn, error)
+            raise
+
+
+@contextmanager
+def agent_turn_sync(
+    log: TutorLog,
+    chat: str,
+    learner_input: InputLike | str,
+    *,
+    approvals: Approvals | None = None,
+    max_messages: int | None = None,
+    max_tokens: int | None = None,
+    seconds: float = DEFAULT_LEASE_SECONDS,
+    brief: bool = False,
+    idempotency_key: str | None = None,
+) -> Generator[AgentTurn]:
+    limits, given = limits_of(max_messages, max_tokens), _as_input(learner_input)
+    _check(log, TutorLog, given, approvals)
+    with log.turn(
+        chat, given, seconds=seconds, hold=True, brief=brief, idempotency_key=idempotency_key
+    ) as held:
+        turn = AgentTurn(AsyncTutorLog(log), held, limits)
+        if approvals:
+            turn.decide(approvals)
+        try:
+            yield turn
+        except BaseException as error:
+            with suppress(TutorLogError):
+                _record_failure(turn, error)
+            raise
+
+
+def _check(log: object, kind: type, given: Any, approvals: Approvals | None) -> None:
+    if not isinstance(log, kind):
+        raise InvalidInput("invalid log: `run_sync` takes a TutorLog, the others an AsyncTutorLog")
+    named = as_object(given).get("type") or getattr(given, "type", None)
+    # Any other input would deny the calls.
+    if approvals and named != "continue":
+        raise InvalidInput('invalid approvals: they go with the input {"type": "continue"}')
+
+
+def _record_failure(turn: AgentTurn, error: BaseException) -> None:
+    """In fixed words, since an exception's own can echo arguments or keys."""
+    turn.break_off()
+    is_recorded = isinstance(error, TutorFailed) and error.failure is Failure.CUT
+    if not (turn.ended or is_recorded):
+        failure = failure_of(turn, error)
+        cause = {"kind": failure.name.lower(), "detail": type(error).__name__}
+        failed = {"content": "", "stopReason": "error", "errorMessage": failure.value}
+        turn.held.record_step({**failed, "failure": cause})
+
+
+def failure_of(turn: AgentTurn, error: BaseException) -> Failure:
+    if isinstance(error, TutorFailed):
+        return error.failure
+    if not isinstance(error, Exception):
+        return Failure.INTERRUPTED
+    return Failure.PROVIDER if turn.is_asking else Failure.INTERNAL
+
+
+async def play(turn: AgentTurn, driver: Driver[R], on_event: OnEvent | None = None) -> R:
+    def ready() -> tuple[DueCompaction | None, Any]:
+        due = _compaction(turn)
+        return due, None if due else driver.history(turn)
+
+    turn.fit_window(driver.window())
+    for _ in range(_MOST_STARTS):
+        due, history = await asyncio.to_thread(ready)
+        if due:
+            summary = await summary_of(turn.chat, due, driver.summarise)
+            await turn.do(turn.held.compact, summary, due.first_kept_message_id)
+            history = await asyncio.to_thread(driver.history, turn)
+        try:
+            return await driver.start(turn, history, on_event)
+        except StartAgain:
+            pass
+        except Exception as error:
+            if not (turn.is_asking and await turn.do(turn.recover, error)):
+                raise
+    raise TutorFailed(Failure.STEP_LIMIT)
+
+
+def play_sync(turn: AgentTurn, start: Callable[[], R], summarise: Callable[[str], str]) -> R:
+    """For a framework whose synchronous form has no event loop under it."""
+    for _ in range(_MOST_STARTS):
+        if due := _compaction(turn):
+            try:
+                summary = due.summary(summarise(due.request))
+            except Exception as error:
+                summary = summary_without(turn.chat, due, error)
+            turn.held.compact(summary, due.first_kept_message_id)
+        try:
+            return start()
+        except StartAgain:
+            pass
+        except Exception as error:
+            if not turn.recover(error):
+                raise
+    raise TutorFailed(Failure.STEP_LIMIT)
+
+
+def _compaction(turn: AgentTurn) -> DueCompaction | None:
+    is_asked_next = not (turn.ended or turn.is_resuming)
+    return compaction_due(turn.log.sync, turn.chat, turn.limits) if is_asked_next else None
+
+
+async def run_with(
+    driver: Driver[R],
+    log: AsyncTutorLog,
+    chat: str,
+    learner_input: InputLike | str,
+    on_event: OnEvent | None = None,
+) -> R:
+    async with agent_turn(log, chat, learner_input, **driver.own_options) as turn:
+        return await play(turn, driver, on_event)
+
+
+def run_with_sync(
+    driver: Driver[R],
+    log: TutorLog,
+    chat: str,
+    learner_input: InputLike | str,
+    on_event: OnEvent | None,
+) -> R:
+    _check(log, TutorLog, learner_input, None)
+
+    def work(emit: OnEvent) -> Coroutine[Any, Any, R]:
+        return run_with(driver, AsyncTutorLog(log), chat, learner_input, on_event and emit)
+
+    return waited_for(work, on_event or (lambda event: None))
+
+
+class Streamed(Generic[R]):
+    """Use it with `async with`, and iterate it for the framework's own events.
+
+    They are the host's: they hold thinking and arguments. Leaving early stops the turn.
+    """
+
+    result: R
+
+    def __init__(
+        self, driver: Driver[R], log: AsyncTutorLog, chat: str, learner_input: InputLike | str
+    ) -> None:
+        self._events: asyncio.Queue[Any] = asyncio.Queue()
+        self._run = lambda: run_with(driver, log, chat, learner_input, self._events.put_nowait)
+
+    async def __aenter__(self) -> Self:
+        self._task = asyncio.create_task(self._run())
+        self._task.add_done_callback(self._events.put_nowait)
+        return self
+
+    async def __aiter__(self) -> AsyncGenerator[Any]:
+        while (event := await self._events.get()) is not self._task:
+            yield event
+        self.result = self._task.result()
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._task.cancel()
+        await uninterrupted(asyncio.wait([self._task]))
+        if not self._task.cancelled() and not any(exception):
+            self.result = self._task.result()
