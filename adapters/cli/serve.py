@@ -12,6 +12,7 @@ import typer
 from ..api.log import TutorLog
 from ..store.connect import is_postgres
 from ..telemetry import configure_logs, logger
+from ..tutor.settings import tutor_from_settings
 from .files import report_on
 from .options import DB, Database
 from .terminal import safe, say
@@ -32,6 +33,10 @@ def serve(
     ] = 8000,
     verbose: Annotated[bool, typer.Option("--verbose", help="Log every request.")] = False,
     roles_file: RolesFile = None,
+    agent: Annotated[
+        str | None,
+        typer.Option(envvar="TUTORLOG_AGENT", metavar="MODULE:NAME", help="Your agent, as tutor."),
+    ] = None,
 ) -> None:
     """Serve the HTTP API and the page. The service token is TUTORLOG_TOKEN, or one made for you."""
     # Imported late, so that no other command waits for the web libraries.
@@ -47,7 +52,7 @@ def serve(
         token = given or token_kept_in(token_file)
         if len(token) < _SHORTEST_SOUND_TOKEN:
             logger().warning("service_token_is_short", advised_length=_SHORTEST_SOUND_TOKEN)
-        app = create_app(log, token)
+        app = create_app(log, token, tutor_from_settings(agent=agent))
         if paths:
             report_on(paths, log.import_record, skip=[roles_file])
 

@@ -26,10 +26,8 @@ def shown(log, chat):
 
 @only(*FRAMEWORKS)
 def test_a_learners_photo_reaches_the_model(host, sqlite_log):
-    chat, images = (
-        sqlite_log.start_chat().id,
-        [{"data": picture()["data"], "mimeType": "image/png"}],
-    )
+    chat = sqlite_log.start_chat().id
+    images = [{"data": picture()["data"], "mimeType": "image/png"}]
     given = {"type": "text", "text": "My work.", "images": images}
     host.run(sqlite_log, chat, host.agent(), given, Reply("Neat."))
 
