@@ -18,12 +18,19 @@ MAX_STEPS = 8
 def take_turn(log, client, model, chat, words):
     with log.turn(chat, {"type": "text", "text": words}) as turn:
         for _ in range(MAX_STEPS):
-            reply = client.messages.create(
-                model=model,
-                max_tokens=4096,
-                tools=log.tools("anthropic"),
-                **turn.request("anthropic", system=PROMPT),
-            )
+            request = turn.request("anthropic", system=PROMPT)
+            try:
+                reply = client.messages.create(
+                    model=model, max_tokens=4096, tools=log.tools("anthropic"), **request
+                )
+            except APIError as error:
+                # True if the history was the cause: too long, a bad image or a stale signature.
+                if turn.recover(error):
+                    continue
+                raise
+            # A full window can also come as a stop reason.
+            if turn.recover(str(reply.stop_reason)):
+                continue
             if reply.stop_reason == "max_tokens":
                 # It may be thinking that never reached its closing tag.
                 print("The reply hit the token limit.", file=sys.stderr)

@@ -18,9 +18,15 @@ MAX_STEPS = 8
 def take_turn(log, client, model, chat, words):
     with log.turn(chat, {"type": "text", "text": words}) as turn:
         for _ in range(MAX_STEPS):
-            completion = client.chat.completions.create(
-                model=model, tools=log.tools("openai"), **turn.request("openai", system=PROMPT)
-            )
+            try:
+                completion = client.chat.completions.create(
+                    model=model, tools=log.tools("openai"), **turn.request("openai", system=PROMPT)
+                )
+            except APIError as error:
+                # True if the history was the cause: too long, a bad image or a stale signature.
+                if turn.recover(error):
+                    continue
+                raise
             if completion.choices[0].finish_reason == "length":
                 # It may be thinking that never reached its closing tag.
                 print("The reply hit the token limit.", file=sys.stderr)

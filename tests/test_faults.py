@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from soak import campaign, faults
+from soak import campaign, faults, providers
 from soak.disk import CannotMount, filled, small_disk
 from soak.limits import past_the_limits
 from soak.reading import read_and_store
@@ -30,6 +30,12 @@ def disk():
             yield folder
     except CannotMount as error:
         pytest.skip(str(error))
+
+
+@pytest.mark.parametrize("api", providers.PROTOCOLS)
+def test_a_chat_outlives_a_small_window_and_provider_faults(api):
+    assert passed(providers.long_chat(api, SEED, 50))["refused"] > 0
+    assert passed(providers.provider_faults(api, SEED, 6))["turns taken after them"] == 6
 
 
 def test_killed_processes_lose_nothing(db):

@@ -9,6 +9,7 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import Message
 from ...domain.parts import Part, ToolCall, parts_of
 from ...domain.values import JsonObject, as_list, as_object
+from ...projections.pictures import MediaLimits
 from ...projections.transcript.writing import NewWriter
 from ..plain_json import plain
 
@@ -70,6 +71,14 @@ class Format(ABC):
     def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject | None:
         """An errored result for a call of this item, or None after writing one into the item."""
 
+    @property
+    def media(self) -> MediaLimits:
+        return MediaLimits()
+
+    def text_block(self, words: str, keys: list[str]) -> Any:
+        """For the list that these keys lead to from an item, or None if that takes no text."""
+        return {"type": "text", "text": words}
+
     def is_sent(self, item: JsonObject) -> bool:
         """Whether its framework sends this reply to the model, so that its calls need results."""
         return True
@@ -87,6 +96,10 @@ class WrittenFormat(Format):
     """One that transcripts are given in."""
 
     writer: NewWriter
+
+    @property
+    def media(self) -> MediaLimits:
+        return self.writer(()).media
 
 
 class ProviderFormat(WrittenFormat):

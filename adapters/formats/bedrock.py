@@ -24,6 +24,7 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
+from ...projections.pictures import BEDROCK_MEDIA
 from ...projections.transcript.fold import opened
 from ...projections.transcript.repair import as_arguments
 from ...projections.transcript.words import as_words
@@ -65,6 +66,8 @@ _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9()\[\]-]+")
 
 
 class BedrockWriter(Writer):
+    media = BEDROCK_MEDIA
+
     # Counted, because no two in a request may have one name.
     _documents = 0
 
@@ -167,6 +170,9 @@ class Bedrock(ProviderFormat):
         usage = as_object(reply.get("usage"))
         counts = [usage.get(f"{count}Tokens") for count in _COUNTS]
         return message.with_own(usage=usage_of(*counts)) if usage else message
+
+    def text_block(self, words: str, keys: list[str]) -> Any:
+        return {"text": words}
 
     def is_result(self, piece: JsonObject) -> bool:
         return piece.get("toolResult") is not None

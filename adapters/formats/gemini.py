@@ -26,6 +26,7 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
+from ...projections.pictures import GEMINI_MEDIA
 from ...projections.transcript.fold import opened
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
@@ -57,6 +58,8 @@ _camel = lru_cache(256)(to_camel)
 
 
 class GeminiWriter(Writer):
+    media = GEMINI_MEDIA
+
     def write(self, written: list[JsonObject], messages: list[Message]) -> None:
         for message in messages if written else opened(messages):
             if message.role == ASSISTANT:
@@ -145,6 +148,9 @@ class Gemini(ProviderFormat):
             own["usage"] = usage_of(asked[0], output, asked[1], 0, has_cached=True)
         parts = _read_parts(_gathered(given) if "stream" in reply else given)
         return _as_reply(_with_ids(parts, own["responseId"]), {}).with_own(**own)
+
+    def text_block(self, words: str, keys: list[str]) -> Any:
+        return {"text": words} if keys == ["parts"] else None
 
     def is_result(self, piece: JsonObject) -> bool:
         return (piece.get("functionResponse") or piece.get("function_response")) is not None

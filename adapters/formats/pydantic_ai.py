@@ -184,6 +184,9 @@ class PydanticAI(WrittenFormat):
             raise InvalidInput("kind: must be 'response'")
         return read_reply(reply)
 
+    def text_block(self, words: str, keys: list[str]) -> Any:
+        return words if "content" in keys else None
+
     def is_result(self, piece: JsonObject) -> bool:
         return _is_result(piece)
 

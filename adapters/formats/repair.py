@@ -18,6 +18,7 @@ from ...domain.messages import ASSISTANT, Message
 from ...domain.parts import ToolCall, ToolResult
 from ...domain.values import JsonObject, as_list, as_object, spelled_out
 from .histories import is_aside, reads_as_error
+from .media_repair import mend_media
 from .recognition import History
 from .record import RECORD
 from .spelling import as_meant
@@ -52,6 +53,7 @@ class Repair:
         # By the item that they go into or after.
         self._added: dict[int, list[JsonObject]] = {}
         self.changes: list[str] = []
+        mend_media(written_in, self._items, self._read, self._note)
         self._pair(events)
         mended = written_in.mended(list(self._rebuilt()), self._note)
         self.items = mended

@@ -27,6 +27,7 @@ from ...domain.parts import (
     words_in,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
+from ...projections.pictures import OPENAI_MEDIA
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from .base import (
@@ -83,6 +84,8 @@ _encode = json.Encoder().encode
 
 
 class ResponsesWriter(Writer):
+    media = OPENAI_MEDIA
+
     # The newest reply's calls, as they were written.
     _calls: tuple[JsonObject, ...] = ()
 
@@ -167,6 +170,9 @@ class Responses(ProviderFormat):
             cached = cache.get("cached_tokens"), cache.get("cache_write_tokens")
             own["usage"] = usage_of(*counts, *cached, has_cached=True)
         return _as_reply(parts).with_own(**own)
+
+    def text_block(self, words: str, keys: list[str]) -> Any:
+        return {"type": "input_text", "text": words}
 
     def is_result(self, piece: JsonObject) -> bool:
         return as_text(piece.get("type")) in _RESULTS and piece.get("execution") != "server"

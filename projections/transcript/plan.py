@@ -36,8 +36,8 @@ class Plan(Struct, frozen=True):
     pinned: range
     # The most tokens that one message may have.
     cap: int | None
-    # Media before this position is left out.
-    media_from: int
+    # Media is left out before this position, and so are that many files at it.
+    media_from: tuple[int, int] | None
     recovery: Recovery
 
 
@@ -102,7 +102,7 @@ class Planner:
 
     def media_from(
         self, messages: list[Message], settled: int, start: int, limits: MediaLimits
-    ) -> int:
+    ) -> tuple[int, int] | None:
         """Each file takes its share of the bytes or of the count, whichever is more."""
         least = limits.total_bytes // limits.count
 
@@ -115,7 +115,10 @@ class Planner:
         media = self._media.setdefault(limits, Totals(sizes)).over(messages, settled)
         first = bisect_left(media.positions, messages[start].position) if start else 0
         kept, _ = stepped_start(media.positions, media.totals, limits.total_bytes, first)
-        return media.positions[kept - 1] + 1 if kept else 0
+        if not kept:
+            return None
+        position = media.positions[kept - 1]
+        return position, kept - bisect_left(media.positions, position)
 
 
 def kept_by(plan: Plan, messages: list[Message], *, has_summary: bool) -> list[Message]:

@@ -128,7 +128,7 @@ class TranscriptView:
             by_tokens, looked_at, cap = planner.by_tokens(messages, settled, room, pinned)
             start, oldest = max(start, by_tokens), max(oldest, looked_at)
         self._require(messages, oldest)
-        media_from = planner.media_from(messages, settled, start, media) if fold.has_media else 0
+        media_from = planner.media_from(messages, settled, start, media) if fold.has_media else None
         pinned = pinned if pinned.start < start else range(0)
         return Plan(start, pinned, cap, media_from, fold.chat.recovery)
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import TypeAlias
 
 from msgspec.structs import replace
@@ -75,17 +76,20 @@ class Shaper:
         return [within(message, plan.cap) for message in messages] if plan.cap else messages
 
     def _with_media_fitted(self, messages: list[Message]) -> Iterator[Message]:
-        plan, place = self._plan, 0
+        plan, place, seen = self._plan, 0, count()
         for message in messages:
-            place = place if message.role == TOOL else message.position
-            is_dropped = place < plan.media_from or plan.recovery.drops_media_at(message.position)
-            yield replace(message, parts=self._fitted(message.parts, is_dropped=is_dropped))
+            if message.role != TOOL:
+                place, seen = message.position, count()
+            is_refused = plan.recovery.drops_media_at(message.position)
+            first_kept = (place + 1, 0) if is_refused else plan.media_from or (0, 0)
+            drops = ((place, index) < first_kept for index in seen)
+            yield replace(message, parts=self._fitted(message.parts, drops))
 
-    def _fitted(self, parts: list[Part], *, is_dropped: bool) -> list[Part]:
+    def _fitted(self, parts: list[Part], drops: Iterator[bool]) -> list[Part]:
         return [
-            self._media(part, is_dropped=is_dropped)
+            self._media(part, is_dropped=next(drops))
             if type(part) is Media
-            else replace(part, parts=self._fitted(part.parts, is_dropped=is_dropped))
+            else replace(part, parts=self._fitted(part.parts, drops))
             if type(part) is ToolResult
             else part
             for part in parts

@@ -10,7 +10,7 @@ from functools import partial
 
 from support.postgres import fresh_database, postgres_server
 
-from . import campaign, faults
+from . import campaign, faults, providers
 from .disk import CannotMount
 from .limits import FULL_CHATS, older_chat, past_the_limits, within_the_limits
 from .sabotage import SABOTAGES
@@ -50,6 +50,9 @@ def _parts(seed, scale):
             yield name, partial(on, store, campaign.sabotaged, sabotage, 20)
         for name in SEEDS:
             yield f"fuzz {store} {name}", partial(on, store, campaign.fuzzed, name, 2500)
+    for api in providers.PROTOCOLS:
+        yield f"providers {api}", partial(providers.provider_faults, api, seed, times(100))
+        yield f"window {api}", partial(providers.long_chat, api, seed, times(5000))
     yield "locks sqlite", partial(on, "sqlite", campaign.run, faults.locks, 10)
     yield "cuts postgres", partial(on, "postgres", campaign.run, faults.cuts, 200)
     yield "restarts postgres", partial(campaign.restarts, seed, times(10))

@@ -10,9 +10,11 @@ import threading
 import zlib
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 
 from .other_rules import RULES
 from .provider import Call, Failure, Thinking
+from .provider_limits import media_fault, overflow
 from .provider_rules import Rejected
 
 PATHS = {"generatecontent": "gemini", "/responses": "responses", "/converse": "bedrock"}
@@ -21,10 +23,22 @@ PATHS = {"generatecontent": "gemini", "/responses": "responses", "/converse": "b
 class OtherProvider(ThreadingHTTPServer):
     """Refuses a history whose calls, results or signatures are out of place, with a 400."""
 
-    def __init__(self, *answers):
+    window = None
+
+    def __init__(self, *answers, otherwise=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.answers, self.requests, self.rejections = deque(answers), [], []
+        self.otherwise = otherwise or (lambda body: Failure(400, "The script has run out."))
+        self.numbers = count(1)
+
+    def answer_to(self, api, body):
+        self.requests.append(body)
+        faults = list(_faults(api, body))
+        self.rejections += faults
+        if words := next(iter(faults), None) or overflow(api, body, self.window):
+            return Failure(400, words)
+        return self.answers.popleft() if self.answers else self.otherwise(body)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -42,22 +56,19 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         name = next(name for end, name in PATHS.items() if end in self.path.lower())
-        server.requests.append(body)
-        faults = list(_faults(name, body))
-        server.rejections += faults
-        answer = Failure(400, faults[0]) if faults else server.answers.popleft()
+        answer, number = server.answer_to(name, body), next(server.numbers)
         if isinstance(answer, Failure):
             error = {"error": {"code": answer.status, "message": answer.message}}
-            self._send(answer.status, "application/json", json.dumps(error))
+            if name == "bedrock":
+                error = {"__type": "ValidationException", "message": answer.message}
+            self._send(answer.status, "application/json", json.dumps(answer.body or error))
             return
         if isinstance(answer, dict):
             self._send(200, "application/json", json.dumps(answer))
             return
         sent = answer
         if not isinstance(answer, list):
-            events = list(
-                (_gemini if name == "gemini" else _responses)(answer, len(server.requests))
-            )
+            events = list((_gemini if name == "gemini" else _responses)(answer, number))
             sent = events[:-1] if answer.cut else events
         if name == "bedrock":
             self._send(200, "application/vnd.amazon.eventstream", b"".join(map(_frame, sent)))
@@ -77,6 +88,7 @@ def _faults(name, body):
         RULES[name](body, owed=True)
     except Rejected as rejection:
         yield str(rejection)
+    yield from filter(None, [media_fault(name, body)])
     if name != "bedrock":
         yield from _gemini_faults(body) if name == "gemini" else _responses_faults(body)
 

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
+from .provider_limits import media_fault, overflow
 from .provider_rules import Rejected, check
 from .provider_wire import WIRES, Call, Thinking
 
@@ -65,11 +66,13 @@ class Provider(ThreadingHTTPServer):
     """`requests` holds the body of every request, and `rejections` the reason for each 400.
 
     `otherwise` is a function from a request's body to its answer, for when the script runs out.
-    `serves` is the model's name in replies, if not the one that was asked for.
+    `serves` is the model's name in replies, if not the one that was asked for. A request of more
+    tokens than `window` is refused, which is no rejection, since a client cannot know it.
     """
 
     request_queue_size = 512
     serves = None
+    window = None
 
     def __init__(self, *answers, otherwise=None):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -98,9 +101,13 @@ class Provider(ThreadingHTTPServer):
         self.requests.append(body)
         try:
             check(api, body, signed=self.signed, parted=self.parted, owed=True)
+            if fault := media_fault(api, body):
+                raise Rejected(fault)
         except Rejected as rejection:
             self.rejections.append(str(rejection))
             return Failure(400, str(rejection))
+        if words := overflow(api, body, self.window):
+            return Failure(400, words)
         try:
             return self.answers.popleft()
         except IndexError:

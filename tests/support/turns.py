@@ -13,6 +13,14 @@ NEXT = {"type": "next"}
 
 
 def model_environment(api, provider):
+    if api == "gemini":
+        return {
+            "TUTORLOG_MODEL": "google:gemini-3-flash-preview",
+            "GOOGLE_GEMINI_BASE_URL": provider.url,
+            "GOOGLE_API_KEY": "a-key",
+        }
+    if api == "responses":
+        return {"TUTORLOG_MODEL": "openai-responses:gpt-5.5", "OPENAI_BASE_URL": provider.url}
     if api == "openai":
         return {"TUTORLOG_MODEL": "openai:scripted", "OPENAI_BASE_URL": provider.openai_url}
     return {

@@ -17,19 +17,7 @@ def api():
 @pytest.fixture
 def provider(api, monkeypatch):
     with Provider() if api in ("openai", "anthropic") else OtherProvider() as provider:
-        if api == "gemini":
-            variables = {
-                "TUTORLOG_MODEL": "google:gemini-3-flash-preview",
-                "GOOGLE_GEMINI_BASE_URL": provider.url,
-                "GOOGLE_API_KEY": "a-key",
-            }
-        elif api == "responses":
-            variables = {
-                "TUTORLOG_MODEL": "openai-responses:gpt-5.5",
-                "OPENAI_BASE_URL": provider.url,
-            }
-        else:
-            variables = model_environment(api, provider)
+        variables = model_environment(api, provider)
         for name, value in {**variables, "TUTORLOG_MODEL_SETTINGS": '{"max_retries": 0}'}.items():
             monkeypatch.setenv(name, value)
         yield provider
