@@ -1,4 +1,5 @@
 // Stock chat clients on a real server. `useChat` is the AI SDK's `AbstractChat` with React's state.
+import { randomUUID } from "node:crypto";
 import { HttpAgent } from "@ag-ui/client";
 
 let client;
@@ -90,7 +91,7 @@ export async function openAgUi(url, headers, threadId) {
     say: (text, tutorlog, photo) => {
       const source = { type: "data", mimeType: "image/png", value: photo?.split(",")[1] };
       const content = photo ? [{ type: "image", source }, { type: "text", text }] : text;
-      agent.addMessage({ id: crypto.randomUUID(), role: "user", content });
+      agent.addMessage({ id: randomUUID(), role: "user", content });
       return run(tutorlog);
     },
     command: run,
