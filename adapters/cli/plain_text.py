@@ -33,6 +33,11 @@ _SYMBOLS = {
     "%": "%",
     ",": " ",
 }
+# Not a matrix or cases, whose brackets are part of the meaning.
+_ROWS = re.compile(
+    r"\\begin\{(?:array\}\{[lcr ]*|align(?:ed|\*)?)\}((?:(?!\\begin).)*?)\\end\{[a-z*]+\}",
+    re.DOTALL,
+)
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -58,6 +63,7 @@ def _plain(found: re.Match[str]) -> str:
 def _plain_maths(maths: str) -> str:
     maths = re.sub(r"\^\{?\\circ\}?", "°", maths)
     maths = re.sub(r"\\([a-z]+|[%,])", lambda m: _SYMBOLS.get(m[1], m[0]), maths)
+    maths = re.sub(r"\s*\\tag\{([^{}]*)\}", r"    (\1)", _ROWS.sub(_in_rows, maths))
     before = ""
     # From the innermost braces outwards.
     while maths != before:
@@ -67,6 +73,11 @@ def _plain_maths(maths: str) -> str:
         maths = re.sub(r"\\sqrt\{([^{}]*)\}" + _FACTOR_AFTER, _root, maths)
         maths = re.sub(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}" + _FACTOR_AFTER, _fraction, maths)
     return maths
+
+
+def _in_rows(found: re.Match[str]) -> str:
+    rows = found[1].replace(r"\hline", r"\\ ---- \\").replace("&", " ").split(r"\\")
+    return "\n".join(" ".join(row.split()) for row in rows if row.strip())
 
 
 def _raised(power: re.Match[str]) -> str:

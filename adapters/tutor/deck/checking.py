@@ -132,7 +132,9 @@ def _compare(given: Quantity, wanted: Quantity, *, exact: bool) -> Verdict:
     ):
         return Verdict.OTHER_FORM if exact and given.digits != wanted.digits else Verdict.RIGHT
     if is_plain and given.value == wanted.value:
-        return Verdict.OTHER_FORM if exact else Verdict.RIGHT
+        # Nobody means a count of 12 by 1200%.
+        is_a_count = not wanted.unit and wanted.digits.isdigit() and wanted.number > 1
+        return Verdict.OTHER_FORM if exact or is_a_count else Verdict.RIGHT
     if given.unit not in ("", wanted.unit) and (not is_plain or given.number == wanted.number):
         # Converting would mark "12 m" right where the task is to write it in centimetres.
         is_wrong = not wanted.unit and given.number != wanted.number

@@ -9,7 +9,7 @@ from .notation import NUMBER, Quantity, normal, number_of, squeezed, unit_of
 _BREAK = re.compile(
     r"""(\n | \b(?:so|therefore|thus|hence|then|because|since|cause|bc|but|and|or
                 |check\w*|verif\w+|proof)\b:?
-         | ; | & | [,.!](?:\ |$) | ,(?=-|\d*[a-z]\d?\ ?=) | \ (?=[a-z]\d?\ ?=)(?<=\d\ ))""",
+         | ; | & | [,.!](?:\ |$|(?=\n)) | ,(?=-|\d*[a-z]\d?\ ?=) | \ (?=[a-z]\d?\ ?=)(?<=\d\ ))""",
     re.VERBOSE,
 )
 _CONCLUDES = ("so", "therefore", "thus", "hence")
@@ -76,7 +76,8 @@ class Reader:
             elif not is_reason:
                 concludes = joint in _CONCLUDES or re.search(r"\bans(wer)?\b", clause)
                 if concludes and joint != "or" and (_is_stated(claim) or not has_answer):
-                    claims = []
+                    # Each root of an equation may have a conclusion of its own.
+                    claims = [earlier for earlier in claims if earlier.name == claim.name != ""]
                 if joint == "or" and claims and not _is_stated(claim):
                     claim = Claim("unread")
                 claims.append(claim)
@@ -141,7 +142,7 @@ class Reader:
             return Claim("working", tuple(values))
         if (bare := self._quantity(sides[-1])) and bare.value not in self._given:
             return Claim("unread")
-        return Claim("sum" if re.search(r"\d", subject) else "stated", tuple(values))
+        return Claim("sum" if re.search(r"\d", "".join(sides)) else "stated", tuple(values))
 
     def _is_filler(self, side: str) -> bool:
         return len(side) != 1 and set(side.split()) <= FILLER
@@ -215,7 +216,7 @@ def _clauses(text: str) -> list[tuple[str, str]]:
     clauses: list[tuple[str, str]] = []
     joint = ""
     for mark, clause in zip(pieces[::2], pieces[1::2], strict=True):
-        joint = mark.rstrip(":") if mark[0].isalpha() or not joint else joint
+        joint = mark.rstrip(":") if mark[0].isalpha() or not joint[:1].isalpha() else joint
         if clause.strip():
             clauses.append((joint, clause.strip()))
             joint = ""

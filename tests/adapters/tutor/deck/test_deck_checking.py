@@ -91,12 +91,13 @@ TYPED = {
     "12": {
         "RIGHT": "15% of 80 is 12|10% is 8, 5% is 4, so 12|0.15 x 80 = 12|12\n12/80 = 0.15|12.0",
         "OTHER_UNIT": "12%|12 m",
+        "OTHER_FORM": "1200%",
         "UNCLEAR": "12 dozen|twice 12|8\n12|11 or 12|12 less|12 13",
         "WRONG": "1.2|120|15% of 80 is 65|I think it's 8",
     },
     "5": {
         "RIGHT": "x = 5\n3(5) + 7 = 22|x=5\ncheck: 3*5+7=22 ✓|x = 5\n15 + 7 = 22\n22 = 22|x is five"
-        "|x must be 5|the value of x is 5|a) 5|Solution: x = 5"
+        "|x must be 5|the value of x is 5|a) 5|Solution: x = 5|x=5\nsub back in: 3(5)+7=22"
         "|3x = 15\nx = 15/3\nx = 5|x = 5 (3*5+7 = 22)|x equals 5|3x=15 x=5|x = 5, as 15 + 7 = 22",
         "UNCLEAR": "3x = 15|x = 5\n5 * 2 = 10|x = 4\n4 + 1 = 5|x = 5\nno that's not it|x > 5"
         "|half of x is 5",
@@ -108,6 +109,7 @@ TYPED = {
     },
     "4, -3": {
         "RIGHT": "x = 4\nx = -3|4\n-3|x1 = 4, x2 = -3|{4, -3}|x=4 x=-3|the solutions are -3 and 4"
+        "|x = 4,\nx = -3|x-4=0 so x=4\nx+3=0 so x=-3"
         "|(x-4)(x+3) = 0\nx = 4 or x = -3|x = 4\n16 - 4 - 12 = 0\nx = -3\n9 + 3 - 12 = 0",
         "INCOMPLETE": "4|x = -3",
         "UNCLEAR": "(x-4)(x+3)|4, -3, 3, -4",

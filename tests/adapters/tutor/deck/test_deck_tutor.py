@@ -213,6 +213,8 @@ def test_maths_is_readable_in_a_terminal():
         ("```\nf(**a, **b)\n\n$x$\n```", None),
         (r"$\frac{1}{2}\sqrt{3}$", "(1/2)√3"),
         (r"$\sqrt{2}x$ and $x\frac{1}{2}$", "√(2)x and x(1/2)"),
+        ("\\[\\begin{array}{r} 52 \\\\\n- 17 \\\\ \\hline 35\\end{array}\\]", "52\n- 17\n----\n35"),
+        (r"$$a=1$$ and $$b=2 \tag{1}$$", "a=1 and b=2    (1)"),
         (r"**Find $x^2$** for the $n$th", "Find x² for the nth"),
     ],
 )
