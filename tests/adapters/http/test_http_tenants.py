@@ -17,7 +17,10 @@ from tutorlog.adapters.http.app import create_app
 OPEN = {"/healthz", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
 # Every text of a tenant's holds its mark.
 MARKS = {"north": "boreal", "south": "austral", None: "equatorial"}
-PRIVATE = re.compile(r'privately|"(metadata|source|finding_counts|findings)"|frozen_gate')
+# An AG-UI event has `metadata` of the protocol's own.
+PRIVATE = re.compile(
+    r'privately|"(metadata|source|finding_counts|findings)"(?!: {"@ag-ui/client")|frozen_gate'
+)
 
 
 @pytest.fixture(scope="module")
