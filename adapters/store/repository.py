@@ -87,15 +87,14 @@ class ChatRepository(Repository[str]):
             raise AggregateNotFoundError(f"no chat has the id {aggregate_id!r}")
         return chat
 
-    def load(self, chat_id: str, *, folded: bool = True) -> Chat:
+    def load(self, chat_id: str, *, folded: bool = True, known: Stored | None = None) -> Chat:
         """Ready for a command, though it may be new or erased.
 
         A snapshot that is missing, stale or damaged is rebuilt from the log. Not `folded`, the
-        chat is blank, for work that must go ahead even if it cannot be replayed.
+        chat is blank, for work that must go ahead even if it cannot be replayed. A `known`
+        row is not read.
         """
-        key = to_column(chat_id)
-        head, revision, *columns = self._recorder.database.query(_LOAD, (key, key))[0]
-        stored = Stored(head) if revision is None else Stored(head, revision, *columns)
+        stored = known or self._stored(to_column(chat_id))
         chat = _snapshot(chat_id, stored) if folded else Chat(chat_id)
         is_usable, chat = chat is not None, chat or Chat(chat_id)
         stored.micros = time.time_ns() // 1000
@@ -103,6 +102,10 @@ class ChatRepository(Repository[str]):
         if not is_usable:
             refold(chat, self.replay(chat_id))
         return chat
+
+    def _stored(self, key: str) -> Stored:
+        head, revision, *columns = self._recorder.database.query(_LOAD, (key, key))[0]
+        return Stored(head) if revision is None else Stored(head, revision, *columns)
 
     def replay(self, chat_id: str, *, up_to: int | None = None) -> Replay:
         """Keeps no event, so its memory does not follow the length of the chat's texts."""
@@ -137,7 +140,8 @@ class ChatRepository(Repository[str]):
         within = (instant for instant in instants if instant // 1000 == chat.updated_at)
         row.activity = next(within, chat.updated_at * 1000)
         row.findings_version = stored.findings_version
-        row.revision = (stored.revision or 0) + 1
+        # By the clock, so that no revision comes round again after a backup has been restored.
+        row.revision = max((stored.revision or 0) + 1, stored.micros)
         if not chat.erased:
             known = stored.size if stored.version == stored.head else 0
             row.size = grown_size(self._recorder, events, known, row) if events else known

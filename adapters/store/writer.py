@@ -3,21 +3,25 @@
 import os
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from ...domain.chat import Chat
-from ...domain.errors import Unavailable
+from ...domain.errors import StoreError, TutorLogError, Unavailable
 from .application import ChatApplication
 from .database import Conflict
 from .idempotency import KeyedRequest
 from .kept_answers import abridged, restored
-from .repository import has_changed, require_present
+from .repository import Stored, has_changed, require_present
 from .rows import to_column
 
 T = TypeVar("T")
+
+_MOST_KNOWN_CHATS = 1000
+_LONGEST_KNOWN_FOLD = 10_000
 
 
 def locked(chat_id: object) -> Unavailable:
@@ -30,6 +34,8 @@ class Writer:
         self._timeout = timeout
         # By process, since a forked child inherits its parent's locks as they stood.
         self._queues = WeakValueDictionary[tuple[int, str], Any]()
+        # The rows that this process wrote last. A command first bets that they are still current.
+        self._known = OrderedDict[str, Stored]()
 
     def transact(
         self,
@@ -42,8 +48,8 @@ class Writer:
     ) -> T:
         app = self._app
 
-        def attempt() -> T:
-            chat = app.chats.load(chat_id, folded=folded)
+        def attempt(known: Stored | None = None) -> T:
+            chat = app.chats.load(chat_id, folded=folded, known=known)
             # A request that can make a chat has been given its tenant already.
             keyed = request and (request if request.creates else request.within(chat.tenant))
             # After the read: a twin that commits later than this look-up makes our write conflict.
@@ -54,6 +60,9 @@ class Writer:
             if request or has_changed(chat):
                 kept = keyed and keyed.remember(chat_id, abridged(answer), chat.now)
                 app.save(chat, answer=kept)
+                self._remember(chat)
+            elif known:
+                raise Conflict
             return answer
 
         deadline = time.monotonic() + self._timeout
@@ -61,6 +70,14 @@ class Writer:
         queue = self._queues.setdefault((os.getpid(), chat_id), threading.RLock())
         if queue.acquire(timeout=self._timeout):
             try:
+                if (known := self._known.pop(chat_id, None)) and folded and must_exist:
+                    # Only a commit proves the bet, so a refusal is decided again after a read.
+                    try:
+                        return attempt(known)
+                    except StoreError:
+                        raise
+                    except (Conflict, TutorLogError):
+                        pass
                 with suppress(Conflict):
                     return attempt()
                 # Under a lock this time, or a slow command would lose to a busy chat for ever.
@@ -71,3 +88,9 @@ class Writer:
             finally:
                 queue.release()
         raise locked(chat_id)
+
+    def _remember(self, chat: Chat) -> None:
+        if not chat.erased and len(chat.stored.fold) <= _LONGEST_KNOWN_FOLD:
+            self._known[chat.id] = chat.stored
+            if len(self._known) > _MOST_KNOWN_CHATS:
+                self._known.popitem(last=False)

@@ -17,7 +17,7 @@ from support.chats import conclude, pose, posed_chat, record, reply, text, think
 from support.databases import sql
 from support.needs import need
 from support.postgres import binary, pgbouncer
-from tutorlog import KeyReused, NewerFormat, StoreError, TutorLog, Unavailable
+from tutorlog import ErasedChat, KeyReused, NewerFormat, StoreError, TutorLog, Unavailable
 from tutorlog.adapters.store import idempotency, repository
 from tutorlog.adapters.store.postgres import database as postgres
 from tutorlog.domain.chat import RULES_VERSION
@@ -322,3 +322,20 @@ def test_a_locked_sqlite_file_gives_a_clear_error_and_recovers(sqlite_db):
             log.send(chat, text("Hi."))
         holder.close()
         assert log.send(chat, text("Hi.")).message_count == 1
+
+
+def test_a_row_that_another_process_changed_is_never_decided_from(log, db):
+    chat = log.start_chat().id
+    with TutorLog(db) as other:
+        other.record_step(chat, reply(pose("p1")))
+        # Each of these would be refused, ignored or allowed by what `log` wrote last.
+        assert not log.dismiss(chat, "p1").pending_problem
+        lease = other.take_lease(chat, text("Next."))
+        assert not log.release_lease(chat, lease.turn_id).turn_running
+        assert not other.state(chat).turn_running
+        log.send(chat, text("Well?"))
+        other.record_step(chat, reply(pose("p2")))
+        assert log.record_step(chat, reply(pose("p3"))).results[0].is_error
+        other.erase(chat)
+        with pytest.raises(ErasedChat):
+            log.send(chat, text("Hello?"))
