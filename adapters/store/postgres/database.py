@@ -32,8 +32,8 @@ _Connection = psycopg.Connection[tuple[Any, ...]]
 _POOL_SIZE = 10
 _RUNS_BEFORE_PREPARING = 2
 _LONGEST_WAIT_FOR_A_CONNECTION = 5.0
-# An arbitrary number: "tutorlog" in ASCII.
 _STATEMENT = re.compile(r"(?:--.*|'[^']*'|\$\$[\s\S]*?\$\$|[^;])++;")
+# An arbitrary number: "tutorlog" in ASCII.
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
 # Sent as bytes: in a `str`, one emoji makes every character take four.
 _TEXT = "convert_from(?, 'UTF8')"

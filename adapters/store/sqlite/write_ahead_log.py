@@ -7,6 +7,7 @@ is busy. So one connection holds that lock while another checkpoints, and nobody
 
 import os
 import sqlite3
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +19,7 @@ _LONG = 4 * 2**20
 _CUT_WHEN_REWOUND = f"PRAGMA journal_size_limit = {_LONG}"
 CONNECTION_SETTINGS = f"PRAGMA wal_autocheckpoint = 0; {_CUT_WHEN_REWOUND}"
 
+_SECONDS_BETWEEN_LOOKS = 0.005
 _HEADER_BYTES = 32
 _FRAME_HEADER_BYTES = 24
 
@@ -27,6 +29,7 @@ class WriteAheadLog:
         self._path = f"{database}-wal"
         # On another connection than the writer's.
         self._query = query
+        self._next_look = 0.0
 
     def checkpoint(self) -> bool:
         """Only under the write lock. True if the database file now holds every commit."""
@@ -35,6 +38,9 @@ class WriteAheadLog:
 
     def checkpoint_if_long(self, writer: sqlite3.Connection) -> None:
         """After a commit, which stands whatever happens here. The next one tries again."""
+        if (now := time.monotonic()) < self._next_look:
+            return
+        self._next_look = now + _SECONDS_BETWEEN_LOOKS
         with suppress(OSError, sqlite3.Error, StoreError):
             if self._size() > _LONG:
                 ((patience,),) = writer.execute("PRAGMA busy_timeout").fetchall()

@@ -49,7 +49,7 @@ def test_a_newer_format_is_refused(db, log):
 
 def test_a_row_under_newer_rules_is_refused_and_left_alone(db, log):
     chat = posed_chat(log)
-    sql(db, "UPDATE tutorlog_chats SET rules = 99")
+    sql(db, "UPDATE tutorlog_chats SET rules = 99, revision = revision + 1")
     for use in (log.state, lambda chat: log.send(chat, text("Hi."))):
         with pytest.raises(NewerFormat, match="rules 99"):
             use(chat)
@@ -94,11 +94,12 @@ def test_a_writer_that_loses_a_race_decides_again(db, log, monkeypatch):
     assert log.active_problem(chat).call_id == "winner"
 
 
-def test_a_command_reads_as_little_from_a_long_chat_as_from_a_short_one(log, monkeypatch):
+def test_a_command_reads_as_little_from_a_long_chat_as_from_a_short_one(db, log, monkeypatch):
     database, read = log._app.database, {}
     query = database.query
     for length in (20, 5000):
-        chat = log.import_record(record(*[user("Hm.")] * length, id=f"c{length}")).id
+        with TutorLog(db) as other:
+            chat = other.import_record(record(*[user("Hm.")] * length, id=f"c{length}")).id
         rows = read[length] = []
 
         def counting(*arguments, rows=rows):
@@ -111,7 +112,8 @@ def test_a_command_reads_as_little_from_a_long_chat_as_from_a_short_one(log, mon
             log.record_step(chat, reply(pose()))
             log.send(chat, thinking("7"))
             log.active_problem(chat)
-    assert read[20] == read[5000] == [1, 1, 1]
+    # The second command goes by the row that the first one wrote.
+    assert read[20] == read[5000] == [1, 1]
 
 
 def test_of_simultaneous_poses_exactly_one_is_acked(log):
