@@ -6,6 +6,7 @@ process accepts them, and changing the service token ends them all.
 
 import hashlib
 import hmac
+import json
 import os
 import re
 import secrets
@@ -57,6 +58,16 @@ class Holder:
         own = [] if self.learner is None else [learner_subject(self.tenant, self.learner)]
         return [*map(token_subject, self.lineage), *own]
 
+    @cached_property
+    def viewer(self) -> str:
+        """Whom a page is drawn for: the same for all of one person's tokens, and no secret."""
+        person = json.dumps([self.scope, self.tenant, self.learner])
+        return hashlib.sha256(person.encode()).hexdigest()[:32]
+
+    def speaks_for(self, learner: str | None) -> bool:
+        """On the page, an operator takes part only in chats that have no learner."""
+        return self.scope != "read" and self.learner == learner
+
 
 SERVICE = Holder("admin")
 
@@ -102,6 +113,10 @@ class Tokens:
         is_ours = hmac.compare_digest(of_all, self._check(f"{stem}-{of_tenant}", None))
         is_theirs = tenant is None or hmac.compare_digest(of_tenant, self._check(stem, tenant))
         return int(expires_at, 16) if is_ours and is_theirs else None
+
+    def mark(self, place: str) -> str:
+        """It differs from place to place, and between services, and gives neither away."""
+        return self._check("place", place)
 
     def _check(self, stem: str, tenant: str | None) -> str:
         return hmac.digest(self._signing_key, f"{stem} {tenant or ''}".encode(), "sha256").hex()[:8]
