@@ -71,6 +71,12 @@ def keyed(
     return KeyedRequest(digest(mended(key).encode()), digest(described), answer_type, creates)
 
 
+def chat_under(database: Database, key: str, now: int) -> str | None:
+    sql = "SELECT chat_id FROM tutorlog_answers WHERE key = ? AND expires_at > ?"
+    rows = database.query(sql, [digest(mended(key).encode()), now])
+    return from_column(rows[0][0]) if rows else None
+
+
 def forget_expired(database: Database, now: int) -> None:
     """A little at a time, because the feed, and on SQLite every writer, waits meanwhile."""
     oldest = "SELECT expires_at FROM tutorlog_answers WHERE expires_at <= ? ORDER BY 1 LIMIT 1000"

@@ -6,7 +6,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from ...domain import commands
 from ...domain.chat import RULES_VERSION
+from ...domain.errors import Refused
+from ...domain.inputs import Input
 from ...domain.lease import Lease
 from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
 from ...projections.attempts import Attempt
@@ -18,6 +21,7 @@ from ..clock import now_ms
 from .application import ChatApplication
 from .chat_filter import ChatFilter
 from .database import Row, Rows, marks
+from .idempotency import chat_under
 from .paging import cut, key_cursor, key_in, page_size
 from .repository import require_present, state_now
 from .rows import ATTEMPT_COLUMNS, attempt_from, from_column, skill_column, to_column
@@ -190,6 +194,18 @@ class Reads:
             (key, last, key, first, first, first),
         )
         return [attempt_from(row) for row in rows]
+
+    def accepts(self, chat: str, given: Input) -> bool:
+        """Whether the chat would take this input now. It is tried on a copy that is not saved."""
+        try:
+            commands.send(require_present(self._app.chats.load(chat)), given)
+        except Refused:
+            return False
+        return True
+
+    def chat_under(self, key: str) -> str | None:
+        """The chat in which a command was stored under this idempotency key, if one was."""
+        return chat_under(self._app.database, key, now_ms())
 
     def chats_of(self, learner: str) -> list[str]:
         rows = self._query(

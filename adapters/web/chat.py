@@ -1,26 +1,21 @@
-"""The learner's side: the home view, a chat, and its turns. All of it is safe for a learner."""
+"""The learner's side: the home view and a chat. All of it is safe for a learner."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.sse import ServerSentEvent
-from pydantic import BaseModel
 
-from ...domain.errors import StoreError, UnknownChat
+from ...domain.inputs import MAX_IMAGES, EditInput, Input, RegenerateInput
 from ...domain.limits import MAX_NAME_LENGTH, MAX_PICKS, MAX_TITLE_LENGTH
+from ...projections.learner_view import Message
 from ...projections.resumption import NEWEST_EVENTS, is_owed, resumption_of
 from ...projections.summary import ChatState
+from ..api.log import TutorLog
 from ..http.access import LearnerRoute
 from ..http.context import holder_of, log_of
-from ..http.streams import STREAM
-from ..http.turns import NewTurn, RunningTurn
-from ..tutor.events import TurnDelta, TurnError, TurnEvent
 from ..tutor.failures import Failure
 from .frame import page
-from .rendering import html, render
+from .rendering import html
 from .session import PageRoute
 
 pages = APIRouter(route_class=PageRoute)
@@ -28,11 +23,6 @@ pieces = APIRouter(prefix="/page/chats/{chat_id}", route_class=LearnerRoute)
 
 MESSAGES_A_PAGE = 40
 _MESSAGES_AN_UPDATE = 12
-_SECONDS_BETWEEN_DRAFTS = 0.05
-
-
-class Piece(BaseModel):
-    html: str
 
 
 @pages.get("/")
@@ -43,8 +33,10 @@ async def home(request: Request) -> Response:
 
 @pages.get("/chats/{chat_id}")
 async def chat(request: Request, chat_id: str) -> Response:
-    values = await _view(request, await log_of(request).state(chat_id), MESSAGES_A_PAGE)
-    return await page(request, "chat.html", view="chat", current=chat_id, **values)
+    values = await view_of(request, await log_of(request).state(chat_id), MESSAGES_A_PAGE)
+    return await page(
+        request, "chat.html", view="chat", current=chat_id, most_photos=MAX_IMAGES, **values
+    )
 
 
 @pieces.get("/update")
@@ -53,7 +45,7 @@ async def update(request: Request, chat_id: str, seen: int = 0) -> Response:
     state = await log_of(request).state(chat_id)
     if state.version == seen and not state.turn_running:
         return Response(status_code=204)
-    return await html("update.html", **await _view(request, state, _MESSAGES_AN_UPDATE))
+    return await html("update.html", **await view_of(request, state))
 
 
 @pieces.get("/earlier")
@@ -63,46 +55,9 @@ async def earlier(request: Request, chat_id: str, cursor: str) -> Response:
     return await html("messages.html", messages=messages, state=await log.state(chat_id))
 
 
-@pieces.post("/turns", **STREAM)
-async def take_turn(request: Request, events: NewTurn) -> AsyncIterator[ServerSentEvent]:
-    async for piece in _as_html(request, events):
-        yield piece
-
-
-@pieces.get("/turn", **STREAM)
-async def rejoin_turn(request: Request, events: RunningTurn) -> AsyncIterator[ServerSentEvent]:
-    async for piece in _as_html(request, events):
-        yield piece
-
-
-async def _as_html(
-    request: Request, events: AsyncIterator[TurnEvent]
-) -> AsyncIterator[ServerSentEvent]:
-    said = ""
-    try:
-        async for event in events:
-            if isinstance(event, TurnError):
-                yield ServerSentEvent(data=event, event="error")
-            elif isinstance(event, TurnDelta):
-                said += event.text
-                started = time.monotonic()
-                yield await _piece("draft", text=said)
-                # Each draft is formatted whole, so a long one rests longer. Deltas merge meanwhile.
-                await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS + 2 * (time.monotonic() - started))
-            else:
-                said = ""
-                values = await _view(request, event.state, _MESSAGES_AN_UPDATE)
-                yield await _piece("update", **values)
-    except (UnknownChat, StoreError):
-        # The status is already sent. The page's next request is told the cause.
-        return
-
-
-async def _piece(name: str, **values: Any) -> ServerSentEvent:
-    return ServerSentEvent(data=Piece(html=await render(f"{name}.html", **values)), event=name)
-
-
-async def _view(request: Request, state: ChatState, limit: int) -> dict[str, Any]:
+async def view_of(
+    request: Request, state: ChatState, limit: int = _MESSAGES_AN_UPDATE
+) -> dict[str, Any]:
     """The chat as of `state`, even if it has since moved on."""
     log = log_of(request)
     cursor = state.version + 1
@@ -120,4 +75,23 @@ async def _view(request: Request, state: ChatState, limit: int) -> dict[str, Any
         "owed": resumption.is_owed,
         "failure": Failure.__members__.get(resumption.failure.upper()),
         "resumes": resumption.resumes,
+        **await asyncio.to_thread(_second_thoughts, log.sync, state, messages.items),
+    }
+
+
+def _second_thoughts(
+    log: TutorLog, state: ChatState, newest_first: list[Message]
+) -> dict[str, Any]:
+    """The message that can be edited, and whether the reply can be asked for again."""
+    is_open = not state.turn_running and not log.tool_roles(state.id).problems
+
+    def accepts(given: Input) -> bool:
+        return is_open and log.reads.accepts(state.id, given)
+
+    own = next((message for message in newest_first if message.role == "learner"), None)
+    # An edit would drop the photos.
+    is_text = own and own.kind == "text" and not own.images
+    return {
+        "editable": own if is_text and accepts(EditInput(text="?")) else None,
+        "can_regenerate": accepts(RegenerateInput()),
     }

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 
-from . import chat, frame, replay, session
+from . import chat, frame, replay, sends, session
 
 
 class _Assets(StaticFiles):
@@ -21,6 +21,8 @@ def add_to(app: FastAPI) -> None:
         chat.pages,
         replay.pages,
         chat.pieces,
+        sends.pieces,
+        sends.inputs,
         frame.pieces,
         replay.pieces,
         session.pieces,

@@ -1,166 +1,134 @@
-// A chat: sends the learner's inputs, and shows what the server makes of them.
+// A chat: what each control sends, and what the learner is told when it fails.
 
-import { byId, chatsChanged, enableButtons, kept, swap, whileVisible } from "./page.js";
-import { eventsIn, newKey, parse, piece, post, request } from "./requests.js";
-import { addEarlier, addNewest, earlierCursor, keepingPlace, showNewest } from "./thread.js";
+import { draft, focusBox, hasKeyboard, photosBeingRead, removeSent, reviewWork, startEditing, takesPhotos } from "./composer.js";
+import { base, chat, follow, isFollowing, isRunning, refresh, state } from "./live.js";
+import { clearError, hasError, reviewError, reword, showError } from "./notice.js";
+import { byId, chatsChanged, enableButtons, whileVisible } from "./page.js";
+import { asImage } from "./photos.js";
+import { newKey, piece, post } from "./requests.js";
+import { Sender } from "./sender.js";
+import { addEarlier, earlierCursor, showNewest } from "./thread.js";
 
 const HINT_REQUEST = "Can I have a hint?";
-// The API words these for developers. On this page they mean that another tab got there first.
-const IN_OTHER_WORDS = {
-  turn_running: "That was not sent, because the tutor was still replying.",
-  refused: "That was not sent, because the chat had moved on.",
-  foreign_tools: "That was not sent, because another app tutors this chat. Go on there.",
-};
-const chat = byId("sidebar").dataset.current;
-const base = `/page/chats/${chat}`;
+// A hint can come back between the two halves of a double tap.
+const DOUBLE_TAP_MS = 400;
 const main = document.querySelector("main");
-const box = byId("text");
-const hasKeyboard = matchMedia("(pointer: fine)").matches;
-const typed = kept(`typed ${chat}`);
-// A send that may or may not have arrived. Sending the same again reuses its key.
-const unconfirmed = kept(`unconfirmed ${chat}`);
-const state = () => byId("offer").dataset;
-let busy = false;
-let retry = null;
-let shownError = null;
-// Goes away by itself once a poll succeeds.
-let pollError = null;
+const sender = new Sender(draft, (work) => {
+  if (work) removeSent(work);
+  clearError();
+});
+let isSending = false;
 // Once for each page load at most, so that nothing can loop.
 let mayResume = true;
 
-function showError(error, again = null) {
-  [shownError, retry] = [error, again];
-  byId("error").firstElementChild.textContent = IN_OTHER_WORDS[error?.code] ?? error?.message ?? "";
-  byId("error").hidden = !error;
-  byId("retry").hidden = !again;
+const isBusy = () => isSending || isFollowing || isRunning();
+
+function showBusy() {
+  main.classList.toggle("busy", isBusy());
+  main.classList.toggle("running", isRunning());
+  byId("working").hidden = !isBusy();
 }
 
-function labelBox() {
-  const usual = byId("problem") ? "Your working, or your answer" : "Write to the tutor";
-  box.placeholder = byId("answer") ? "Your answer" : usual;
-  box.setAttribute("aria-label", box.placeholder);
+// A review for an error that lasts until the chat changes from how it is next shown.
+function untilMovedOn() {
+  let version;
+  return () => (version ??= state().version) !== state().version;
 }
 
-function apply(update) {
-  const offer = update.getElementById("offer");
-  if (!offer || Number(offer.dataset.version) < Number(state().version)) return;
-  for (const id of ["heading", "slot", "actions", "offer"]) swap(update.getElementById(id));
-  addNewest(update.getElementById("messages"));
-  labelBox();
+async function watch(response) {
+  const failure = await follow(response);
+  // A failure that the log holds is already on offer, with its Retry.
+  if (!failure || byId("offer").querySelector("[role=alert]")) return;
+  const { version } = state();
+  const retry = byId("continue") && (() => send({ type: "continue" }));
+  showError(failure, { retry, review: () => state().version !== version });
 }
 
-function showProgress({ type, html }) {
-  byId("draft").replaceChildren(type === "draft" ? parse(html) : "");
-  if (type === "update") apply(parse(html));
-}
-
-function setBusy(value) {
-  busy = value;
-  main.classList.toggle("busy", busy);
-  byId("working").hidden = !busy;
-}
-
-// Shows a turn to its end. `onStored` runs once the server has the input.
-async function play(responding, onStored = () => {}) {
-  setBusy(true);
-  let failure = null;
-  try {
-    const response = await responding;
-    onStored();
-    chatsChanged();
-    for await (const event of eventsIn(response)) {
-      if (event.type === "error") failure = event;
-      else keepingPlace(() => showProgress(event));
-    }
-    // A failure that the log holds is already on offer, with its Retry.
-    if (failure && !byId("offer").querySelector("[role=alert]")) {
-      showError(failure, byId("continue") && (() => send({ type: "continue" })));
-    }
-  } finally {
-    byId("draft").replaceChildren();
-    setBusy(false);
-    chatsChanged();
+function explain(error, input, retry) {
+  const isInDoubt = !error.status;
+  const hasMovedOn = untilMovedOn();
+  function review() {
+    // The server answers again, and does not have it.
+    if (isInDoubt) reword("That was not sent.");
+    return error.code === "turn_running" ? !isRunning() : hasMovedOn();
   }
+  if (input.type === "continue" && ["turn_running", "refused"].includes(error.code)) return;
+  const isHopeless = [403, 404, 409, 413, 422].includes(error.status);
+  showError(error, { retry: isHopeless ? null : retry, review });
 }
 
-async function send(input, text = null, key = newKey()) {
-  if (busy) return;
-  mayResume = false;
-  showError(null);
+// `at` is the version of the chat that an input without a position of its own is about.
+async function send(input, { work = null, at = null, restMs = 0 } = {}) {
+  if (isBusy()) return;
+  [isSending, mayResume] = [true, false];
+  const rested = new Promise((done) => setTimeout(done, restMs));
+  clearError();
+  showBusy();
   showNewest();
-  if (text) {
-    const body = JSON.stringify(input);
-    if (unconfirmed.get()?.body === body) key = unconfirmed.get().key;
-    unconfirmed.set({ body, key });
-  }
-  if (hasKeyboard) box.focus();
-  let isStored = false;
-  try {
-    await play(post(`${base}/turns`, input, key), () => {
-      isStored = true;
-      if (!text) return;
-      unconfirmed.set(null);
-      // What was typed since stays.
-      if (box.value.startsWith(text)) typed.set((box.value = box.value.slice(text.length)));
-    });
-  } catch (error) {
-    // Once the input is stored, catching up rejoins its turn or offers to continue it.
-    const isUnderWay = input.type === "continue" && error.status === 409 && error.code !== "foreign_tools";
-    const isHopeless = [404, 413, 422].includes(error.status) || ["refused", "foreign_tools"].includes(error.code);
-    if (!isStored && !isUnderWay) showError(error, isHopeless ? null : () => send(input, text, key));
-    await catchUp();
-  }
+  focusBox();
+  const response = await sender
+    .send(`${base}/turns${at ? `?at=${at}` : ""}`, input, work)
+    .catch((error) => explain(error, input, () => send(input, { work, at, restMs })));
+  if (response) chatsChanged();
+  // Once the input is stored, catching up rejoins its turn or offers to continue it.
+  const isShown = response && (await watch(response).then(() => true, () => false));
+  if (restMs) await rested;
+  isSending = false;
+  showBusy();
+  if (!isShown) await catchUp();
 }
 
 async function catchUp() {
-  if (busy) return;
+  if (isSending || isFollowing) return;
   try {
-    const update = await piece(`${base}/update?seen=${"running" in state() ? 0 : state().version}`);
-    if (busy) return;
-    if (shownError === pollError) showError(null);
-    apply(update);
+    await sender.settle();
+    await refresh();
     await carryOn();
   } catch (error) {
     if (["unknown_chat", "erased_chat"].includes(error.code)) leaveErased();
-    else if (!shownError) showError((pollError = error));
+    else if (!hasError()) showError(error, { review: () => true });
   }
 }
 
-// Nothing of an erased chat stays on the screen or in storage.
-function leaveErased() {
-  typed.set(null);
-  unconfirmed.set(null);
-  location.reload();
-}
-
 async function carryOn() {
-  if ("running" in state()) await play(request(`${base}/turn`));
-  if ("running" in state()) return;
+  if (isSending || isFollowing) return;
+  if (isRunning()) await watch().finally(showBusy);
+  if (isRunning()) return;
   const resumes = mayResume && "resumes" in state();
   mayResume = false;
   if (resumes) await send({ type: "continue" });
 }
 
-function callOn(id, key) {
-  const { callId, position } = byId(id).dataset;
-  return { [key]: decodeURIComponent(callId), position: Number(position) };
+// Nothing of an erased chat stays on the screen or in storage.
+function leaveErased() {
+  draft.forgetAll();
+  location.reload();
 }
 
-const activeProblem = () => callOn("problem", "problem_call_id");
-
-async function dismiss(problem, key = newKey()) {
-  showError(null);
-  main.classList.add("dismissing");
-  if (hasKeyboard) box.focus();
+// A command that can interrupt a turn. The chat itself shows whether it was stored.
+async function interrupt(route, body, isDone, key = newKey()) {
+  clearError();
+  focusBox();
+  main.classList.add(`awaiting-${route}`);
   try {
-    await post(`/v1/chats/${chat}/dismissal`, problem, key);
-    apply(await piece(`${base}/update`));
+    // A conflict means that the chat is already past it.
+    await post(`/v1/chats/${chat}/${route}`, body, key).catch((error) => error.status === 409 || Promise.reject(error));
     chatsChanged();
+    await refresh();
   } catch (error) {
-    showError(error, error.status === 409 ? null : () => dismiss(problem, key));
+    if (!isDone()) showError(error, { retry: () => interrupt(route, body, isDone, key), review: isDone });
   } finally {
-    main.classList.remove("dismissing");
+    main.classList.remove(`awaiting-${route}`);
   }
+}
+
+function callOf({ dataset }, key) {
+  return { [key]: decodeURIComponent(dataset.callId), position: Number(dataset.position) };
+}
+
+function dismiss() {
+  const problem = callOf(byId("problem"), "problem_call_id");
+  interrupt("dismissal", problem, () => Number(byId("problem")?.dataset.position) !== problem.position);
 }
 
 async function showEarlier() {
@@ -168,50 +136,64 @@ async function showEarlier() {
     addEarlier((await piece(`${base}/earlier?cursor=${earlierCursor()}`)).getElementById("messages"));
     if (!earlierCursor()) byId("thread").focus({ preventScroll: true });
   } catch (error) {
-    showError(error, () => (showError(null), showEarlier()));
+    showError(error, { retry: () => (clearError(), showEarlier()), review: () => true });
   }
 }
 
-function sendTyped(button) {
-  const text = box.value.trim() ? box.value : null;
-  if (!text && button !== "hint") return box.focus();
-  if (button === "send") return send({ type: "text", text }, text);
-  if (button === "answer") return send({ type: "answer", ...callOn("answer", "call_id"), text }, text);
-  const commit = button === "commit";
-  send({ type: "thinking", ...activeProblem(), commit, text: text ?? HINT_REQUEST }, text);
+function sendWork(button) {
+  if (photosBeingRead) return;
+  const photos = takesPhotos() ? draft.value.photos : [];
+  const work = { text: draft.value.text, photos: photos.map(({ id }) => id) };
+  const text = work.text.trim() ? work.text : "";
+  const images = photos.map(asImage);
+  const isEmpty = !text && !images.length;
+  if (isEmpty && button !== "hint") return byId("text").focus();
+  if (button === "save") return send({ type: "edit", text }, { work, at: state().version });
+  if (button === "send") return send({ type: "text", text, images }, { work });
+  if (button === "answer") return send({ type: "answer", ...callOf(byId("answer"), "call_id"), text }, { work });
+  const thinking = { type: "thinking", ...callOf(byId("problem"), "problem_call_id"), commit: button === "commit" };
+  if (isEmpty) send({ ...thinking, text: HINT_REQUEST }, { restMs: DOUBLE_TAP_MS });
+  else send({ ...thinking, text, images }, { work, restMs: button === "hint" ? DOUBLE_TAP_MS : 0 });
 }
 
 const CLICKS = {
   next: () => send({ type: "next" }),
   continue: () => send({ type: "continue" }),
-  dismiss: () => dismiss(activeProblem()),
-  retry: () => retry(),
+  regenerate: () => send({ type: "regenerate" }, { at: state().version }),
+  choose: (button) => send({ type: "answer", ...callOf(button.closest(".message"), "call_id"), text: button.value }),
+  edit: startEditing,
+  dismiss,
+  stop: () => interrupt("stop", {}, () => !isRunning()),
   earlier: showEarlier,
 };
-main.addEventListener("click", ({ target }) => CLICKS[target.closest("button")?.id]?.());
+main.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  // The second half of a double click lands on whatever has taken the first button's place.
+  if (event.detail > 1) return button && event.preventDefault();
+  CLICKS[button?.name || button?.id]?.(button);
+});
+main.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.repeat && !event.shiftKey) event.preventDefault();
+});
 
 byId("dock").addEventListener("submit", (event) => {
   event.preventDefault();
-  sendTyped(event.submitter.id);
+  sendWork(event.submitter.id);
 });
-
-box.addEventListener("input", () => {
-  typed.set(box.value);
-  // Retry would send the text as it was before this edit.
-  if (retry) showError(null);
-});
-box.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard) return;
+byId("text").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.repeat || !hasKeyboard) return;
   event.preventDefault();
-  sendTyped(["answer", "commit", "send"].find(byId));
+  sendWork(draft.value.editing ? "save" : ["answer", "commit", "send"].find(byId));
 });
 
-// The box can be typed in before this script arrives. What was saved then gets a line of its own.
-const saved = typed.get() ?? "";
-if (saved.startsWith(box.value)) box.value = saved;
-else if (!box.value.startsWith(saved)) box.value = `${saved}\n${box.value}`;
-typed.set(box.value);
-labelBox();
+document.addEventListener("chat-shown", () => {
+  if (!sender.isInFlight) reviewWork();
+  reviewError();
+  showBusy();
+});
+
+showBusy();
 whileVisible(3, catchUp);
-carryOn().catch(catchUp);
+if (draft.value.sent) catchUp();
+else (reviewWork(), carryOn().catch(catchUp));
 enableButtons();

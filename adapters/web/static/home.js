@@ -1,21 +1,54 @@
 // Choosing a topic and skills, and starting a practice chat.
 
-import { byId, enableButtons, kept } from "./page.js";
-import { located, newKey, post } from "./requests.js";
+import { Draft } from "./draft.js";
+import { byId, enableButtons, whileVisible } from "./page.js";
+import { located } from "./requests.js";
+import { Sender } from "./sender.js";
 
 const form = byId("start");
 const topic = byId("topic");
 const boxes = [...byId("skills").querySelectorAll("input")];
-const draft = kept("home");
+const draft = new Draft("home", { topic: "", picks: [], sent: null });
 const picked = () => boxes.filter((box) => box.checked);
 const isFull = () => picked().length >= Number(form.dataset.maxPicks);
-// Pressing Start again with the same choices reaches the same chat.
-let key;
+let isLeaving = false;
+const sender = new Sender(draft, (_, chat) => {
+  draft.set({ topic: "", picks: [] });
+  byId("error").hidden = true;
+  // That outlives a reload. Whoever comes here anew wants a new practice, and not their last one.
+  if (chat && history.state?.hasStarted) open(chat);
+});
 
-function changed() {
+function open(chat) {
+  isLeaving = true;
+  location.assign(located(`/chats/${encodeURIComponent(chat)}`));
+}
+
+// The chat's page finds a reply owed, and streams it.
+async function start(settings, first) {
+  if (sender.isInFlight || isLeaving) return;
+  history.replaceState({ hasStarted: true }, "");
+  byId("error").hidden = true;
+  try {
+    const response = await sender.send("/page/chats", { chat: { kind: "practice", ...settings }, first });
+    if (response) open(decodeURIComponent(response.headers.get("Location").split("/").pop()));
+  } catch (error) {
+    byId("error").textContent = `${error.message} Press Start to try again.`;
+    byId("error").hidden = false;
+    await settle();
+  }
+}
+
+// The list of chats already says when the server cannot be reached.
+const settle = () => sender.settle().catch(() => {});
+
+const changed = () => draft.set({ topic: topic.value, picks: picked().map((box) => box.value) });
+
+function render() {
+  if (topic.value !== draft.value.topic) topic.value = draft.value.topic;
+  for (const box of boxes) box.checked = false;
+  draft.value.picks.forEach(pick);
   const count = picked().length;
-  key = newKey();
-  draft.set({ topic: topic.value, picks: picked().map((box) => box.value) });
   byId("picked").hidden = !count;
   byId("pick-count").value = `${count} picked`;
   for (const box of boxes) box.disabled = !box.checked && isFull();
@@ -60,30 +93,22 @@ byId("clear").addEventListener("click", () => {
 });
 
 form.addEventListener("input", changed);
-form.addEventListener("submit", async (event) => {
+form.addEventListener("submit", (event) => {
   event.preventDefault();
   addOwnSkill();
   const text = topic.value.trim();
   const picks = picked().map(pickOf);
   const names = picks.map(({ name }) => name).join(", ");
   const title = text || [...names].slice(0, form.dataset.maxTitle).join("") || "Mixed practice";
-  const attempt = key;
-  try {
-    const chat = await (await post("/v1/chats", { kind: "practice", title, picks }, attempt)).json();
-    const path = `/chats/${encodeURIComponent(chat.id)}`;
-    // The chat's page finds a reply owed, and streams it.
-    await post(`/v1${path}/inputs`, text ? { type: "text", text } : { type: "next" }, `${attempt}+`);
-    draft.set(null);
-    location.assign(located(path));
-  } catch (error) {
-    byId("error").textContent = `${error.message} Press Start to try again.`;
-    byId("error").hidden = false;
-  }
+  start({ title, picks }, text ? { type: "text", text } : { type: "next" });
 });
 
-topic.value ||= draft.get()?.topic ?? "";
-draft.get()?.picks.forEach(pick);
+// The form can be filled in before this script arrives.
+topic.value ||= draft.value.topic;
+draft.value.picks.forEach(pick);
+draft.addEventListener("change", render);
 changed();
-// Coming back with the Back button must not reuse the key of the chat that was started.
-addEventListener("pageshow", ({ persisted }) => persisted && changed());
+addEventListener("pageshow", () => (isLeaving = false));
+whileVisible(3, settle);
+settle();
 enableButtons();

@@ -28,9 +28,12 @@ export function whileVisible(seconds, work) {
 
 const PREFIX = "tutorlog:";
 
-// A value that outlives a reload, kept apart for each learner. Storage can be full or forbidden.
+// Apart for each learner.
+export const storageKey = (name) => PREFIX + JSON.stringify([byId("sidebar").dataset.learner, name]);
+
+// A value that outlives a reload. Storage can be full or forbidden.
 export function kept(name, storage = "localStorage") {
-  const key = PREFIX + JSON.stringify([byId("sidebar").dataset.learner, name]);
+  const key = storageKey(name);
   let value = null;
   try {
     value = JSON.parse(window[storage].getItem(key));

@@ -12,9 +12,16 @@ const unreachable = () => new Refusal("The server cannot be reached.");
 // Where one of the server's paths is, since a host can mount the server under any other.
 export const located = (path) => new URL(`..${path}`, import.meta.url);
 
-export async function request(url, options) {
+const PATIENCE_SECONDS = 15;
+const SLOWEST_BYTES_A_SECOND = 20_000;
+
+// A read is given up after `seconds`, body and all. A write is only if its caller says when.
+export async function request(url, { seconds, ...options } = {}) {
   const address = url instanceof URL ? url : located(url);
-  const response = await fetch(address, options).catch(() => Promise.reject(unreachable()));
+  const giveUp = new AbortController();
+  seconds ??= options.method ? null : PATIENCE_SECONDS;
+  if (seconds) setTimeout(() => giveUp.abort(), seconds * 1000);
+  const response = await fetch(address, { ...options, signal: giveUp.signal }).catch(() => Promise.reject(unreachable()));
   if (response.ok) return response;
   if (response.status === 401) {
     throw new Refusal("You are signed out. Open your sign-in link again.", 401);
@@ -26,8 +33,12 @@ export async function request(url, options) {
 
 export function post(url, body, key) {
   const headers = { "Content-Type": "application/json", "Idempotency-Key": key };
-  return request(url, { method: "POST", headers, body: JSON.stringify(body) });
+  const json = JSON.stringify(body);
+  const seconds = PATIENCE_SECONDS + json.length / SLOWEST_BYTES_A_SECOND;
+  return request(url, { method: "POST", headers, body: json, seconds });
 }
+
+export const jsonOf = (response) => response.json().catch(() => Promise.reject(unreachable()));
 
 // `crypto.randomUUID` is missing where a page is served over plain HTTP.
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -1,5 +1,6 @@
 // The list of chats: filtered, paged and kept fresh.
 
+import "./drawer.js";
 import { byId, forgetAll, kept, swap, whileVisible } from "./page.js";
 import { located, piece, request } from "./requests.js";
 

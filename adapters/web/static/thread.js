@@ -33,15 +33,22 @@ export function addNewest(fresh) {
     if (position > Number(fresh.dataset.earlier) && !standing.has(position)) message.remove();
   }
   insert(fresh.children);
-  const onTheCard = byId("problem")?.dataset.position;
-  for (const problem of list.querySelectorAll(".is-problem")) {
-    problem.hidden = problem.dataset.position === onTheCard;
-  }
+  showOffers();
+}
+
+// A message is drawn once, but what can be done with it changes.
+function showOffers() {
+  const { editable, questions } = byId("offer").dataset;
+  const at = (element) => element.closest(".message").dataset.position;
+  for (const problem of list.querySelectorAll(".is-problem")) problem.hidden = at(problem) === byId("problem")?.dataset.position;
+  for (const edit of list.querySelectorAll("[name=edit]")) edit.hidden = at(edit) !== editable;
+  for (const choice of list.querySelectorAll("[name=choose]")) choice.disabled = !questions.split(" ").includes(at(choice));
 }
 
 export function addEarlier(fresh) {
   setEarlier(fresh.dataset.earlier);
   insert(fresh.children);
+  showOffers();
 }
 
 // A reader who has scrolled back stays where they are while the thread grows below.
@@ -57,3 +64,5 @@ export const earlierCursor = () => list.dataset.earlier;
 
 // The thread is laid out from its end, so that is where it scrolls from.
 export const showNewest = () => byId("thread").scrollTo(0, 0);
+
+showOffers();

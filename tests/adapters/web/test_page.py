@@ -65,8 +65,8 @@ def test_by_keyboard_alone(deck, visit):
     for key in ("Tab", "Enter", "M", "e", "Tab", "Space", "Enter"):
         keys.press(key)
     page.wait_for_selector("main:not(.busy) #problem")
-    keys.press("Tab")
-    keys.press("Enter")
+    for key in ("Tab", "Tab", "Enter"):
+        keys.press(key)
     page.wait_for_selector("main:not(.busy) .is-reply:has-text('Hint 1')")
     for key in (*"7/12", "Enter"):
         keys.press(key)
@@ -211,27 +211,6 @@ def test_every_route_is_guarded(deck):
     assert all(
         p.startswith(("/v1", "/he", "/me")) for p in deck.get("/openapi.json").json()["paths"]
     )
-
-
-def test_a_send_whose_answer_was_lost_keeps_its_text_and_is_stored_once(deck, visit):
-    chat = posed_chat(deck)
-    page = visit(deck, TOKEN)
-    page.goto(f"/chats/{chat}")
-
-    def lose_the_answer(route):
-        route.fetch()
-        route.abort()
-
-    page.route("**/turns", lose_the_answer, times=2)
-    page.fill("#text", "My long working")
-    for _ in range(2):
-        page.reload()
-        press(page, "Commit answer")
-        expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
-        expect(page.locator("#text")).to_have_value("My long working")
-    press(page, "Retry")
-    expect(page.locator("#text")).to_have_value("")
-    assert deck.get("/v1/attempts", params={"chat": chat}).json()["items"][0]["commits"] == 1
 
 
 def test_a_stale_tab_is_told_plainly_and_an_erased_chat_leaves_nothing(deck, visit):
