@@ -69,12 +69,14 @@ async def view_of(
     )
     events = (entry.as_event() for entry in newest)
     resumption = resumption_of(state, events, holder_of(request).learner)
+    read_only = not holder_of(request).speaks_for(state.learner)
     return {
+        "read_only": read_only,
         "state": state,
         "messages": messages,
         "owed": resumption.is_owed,
         "failure": Failure.__members__.get(resumption.failure.upper()),
-        "resumes": resumption.resumes,
+        "resumes": resumption.resumes and not read_only,
         **await asyncio.to_thread(_second_thoughts, log.sync, state, messages.items),
     }
 
