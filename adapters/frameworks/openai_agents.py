@@ -84,7 +84,16 @@ def history(turn: AgentTurn) -> list[Any]:
     """The `input` of `Runner.run`. It blocks."""
     request = turn.transcript(_WRITER)
     system = [{"role": "system", "content": words} for words in request["system"]]
-    return [*system, *map(dict, request["messages"])]
+    return [*system, *map(_as_output, request["messages"])]
+
+
+def _as_output(item: JsonObject) -> JsonObject:
+    """A copy. For Chat Completions, the SDK joins text with its calls only in this spelling."""
+    if item.get("role") != "assistant" or "type" in item:
+        return dict(item)
+    block = {"type": "output_text", "text": item["content"], "annotations": list[Any]()}
+    made = {"type": "message", "id": FAKE_RESPONSES_ID, "status": "completed", "content": [block]}
+    return item | made
 
 
 class _TurnEnded(Exception):
@@ -420,9 +429,7 @@ class AgentsDriver(Driver[RunResultBase]):
 
     async def _said(self, turn: AgentTurn) -> RunResultBase:
         """The SDK's own result, for a turn that ended where the SDK cannot."""
-        block = {"type": "output_text", "text": turn.said, "annotations": list[Any]()}
-        item = {"type": "message", "id": FAKE_RESPONSES_ID, "role": "assistant"}
-        model = _Replay([{**item, "status": "completed", "content": [block]}])
+        model = _Replay([_as_output({"role": "assistant", "content": turn.said})])
         agent = sdk.Agent(self.agent.name, model=model)
         setattr(agent, _ORIGINAL, self.agent)
         return await sdk.Runner.run(agent, "", run_config=sdk.RunConfig(tracing_disabled=True))

@@ -114,7 +114,11 @@ class AgentTurn:
     @property
     def ended(self) -> bool:
         """The model must not be asked again."""
-        return self.held.ended and not self.is_resuming
+        return (self.held.ended or self._awaits_approval) and not self.is_resuming
+
+    @property
+    def _awaits_approval(self) -> bool:
+        return any(call.awaiting == "approval" for call in self.held.state.open_calls)
 
     @property
     def is_resuming(self) -> bool:
@@ -245,8 +249,8 @@ class AgentTurn:
 
     @_alone
     def abandon_calls(self) -> None:
-        """Those that the framework has gone past without a result."""
-        for call in self.held.state.open_calls:
+        """Those that the framework has gone past. Beside an approval, they wait with it."""
+        for call in () if self._awaits_approval else self.held.state.open_calls:
             if not call.awaiting:
                 self._answer(call, wording.INTERRUPTED, True)
         self.open_calls = {}

@@ -1,9 +1,10 @@
 """Each row takes a `Bench` and yields its lines of the table."""
 
-from . import bulk, commands, formats, http, own_tools, reads, totals, turns, writers
+from . import bulk, commands, formats, frameworks, http, own_tools, reads, totals, turns, writers
 
 ROWS = {
     "turn": turns.served_turn,
+    "frameworks": frameworks.framework_turns,
     "step": turns.one_step,
     "tools": own_tools.declared_step,
     "problem": reads.active_problem,

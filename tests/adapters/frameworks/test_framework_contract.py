@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -57,6 +58,8 @@ def test_a_conclusion_and_a_pose_in_one_turn(host, log):
     assert read(log, chat) == ["Try this.", "Next."]
     assert all(words in host.sent for words in (PROMPT, "Quiz me.", SOLUTION, wording.CONCLUDED))
     assert host.sent.count("7/12") == 1
+    roles = [message["role"] for message in host.provider.requests[-1].get("messages", ())]
+    assert ("assistant", "assistant") not in pairwise(roles)
     assert log.report(chat).findings == []
 
 
@@ -191,6 +194,7 @@ def test_an_approval_is_resumed_from_the_log_alone(host, sqlite_db, decision):
         assert (waiting.name, "home" in ran) == ("email", False)
     with TutorLog(sqlite_db) as log:
         agent = host.agent(email, look_up, approved=[email])
+        host.run(log, chat, agent, CONTINUE)
         with pytest.raises(InvalidInput, match=waiting.call_id):
             host.run(log, chat, agent, CONTINUE, approvals={"other": True})
         host.run(log, chat, agent, CONTINUE, says("Done."), approvals={waiting.call_id: decision})

@@ -1,0 +1,92 @@
+"""A turn through each framework's real client, at a provider that answers at once."""
+
+import gc
+import json
+import threading
+from collections import deque
+from contextlib import AsyncExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from statistics import median
+
+from ..checks import expect
+from ..harness import Stopwatch
+from ..report import Line
+from ..workload import TURN_LENGTH, Author
+
+_WAYS = ["on_tutorlog", "on_its_store", "on_none"]
+# By length: the most that our time above the bare framework may be, as a share of its store's.
+_TARGETS = {20: 1, 200: None, 2000: 0.5}
+# A difference of two noisy times can come out below nothing.
+_LEAST = 1e-6
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *arguments):
+        pass
+
+    def do_POST(self):
+        self.server.request = self.rfile.read(int(self.headers["Content-Length"]))
+        choice = {
+            "index": 0,
+            "finish_reason": "tool_calls",
+            "message": self.server.script.popleft(),
+        }
+        reply = {"id": "r", "object": "chat.completion", "created": 1, "model": "m"}
+        body = json.dumps({**reply, "choices": [choice]}).encode()
+        head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+        self.wfile.write(f"{head}\r\n\r\n".encode() + body)
+
+
+@contextmanager
+def _provider():
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.script = deque()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+async def framework_turns(bench):
+    from ..contenders.frameworks import FRAMEWORKS
+
+    for kind in FRAMEWORKS:
+        async with AsyncExitStack() as stack:
+            provider, framework = stack.enter_context(_provider()), kind()
+            log = (await stack.enter_async_context(bench.ours())).log
+            db = stack.enter_context(bench.store.database())
+            await framework.open(f"http://127.0.0.1:{provider.server_port}/v1", log, db, stack)
+            for length, target in _TARGETS.items():
+                ours, theirs, bare = await _race(framework, log, provider, length, bench.scale)
+                work = f"A turn through {kind.name}, {length:,} messages"
+                yield Line(work, median(ours), "no store", median(bare))
+                above = [
+                    max(median(a - b for a, b in zip(times, bare, strict=True)), _LEAST)
+                    for times in (ours, theirs)
+                ]
+                yield Line("… above no store", above[0], "its own store", above[1], within=target)
+
+
+async def _race(framework, log, provider, length, scale):
+    """Each way's samples. They take turns, so the samples at one index are comparable."""
+    watches = {way: Stopwatch() for way in _WAYS}
+    author = Author(length)
+    for number in range(scale.slow_rounds if length > 1000 else scale.rounds * 2):
+        chat = author.chat(f"chat-{length}-{number}", length - TURN_LENGTH)
+        log.import_record(chat.record)
+        await framework.load(chat.id, log.transcript(chat.id, framework.format))
+        # The first turn brings the chat to its length and into any cache.
+        for count in range(4 if length > 1000 else 2):
+            turn, first = author.turn(), (number + count) % len(_WAYS)
+            gc.collect()
+            gc.freeze()
+            for way in _WAYS[first:] + _WAYS[:first]:
+                provider.script += [turn.step[0], turn.reply[0]]
+                with (watches[way] if count else Stopwatch())():
+                    await getattr(framework, way)(chat.id, turn.learner[0]["content"])
+                sent = len(json.loads(provider.request)["messages"])
+                expect(way, "messages sent", sent, length + count * TURN_LENGTH - 2)
+            gc.unfreeze()
+    return [watches[way].samples for way in _WAYS]
