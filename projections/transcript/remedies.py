@@ -3,7 +3,7 @@
 from msgspec import Struct, json
 
 from ...domain import wording
-from ...domain.messages import ASSISTANT, TOOL, Message
+from ...domain.messages import ASSISTANT, TOOL, USER, Message
 from ...domain.parts import Part, Thinking, ToolCall, ToolResult
 from ...domain.values import JsonObject, as_text
 from ..attempts import Attempt
@@ -16,6 +16,8 @@ from .words import as_words
 _SMALLEST_BUDGET = 300
 # Shares of the budget: when to compact, how much to keep, and the least worth summarising.
 _FULL, _KEPT, _WORTH_IT = 0.8, 0.25, 0.25
+# Even behind a huge result, the model should read the words that it is answering.
+_KEPT_FOR_AN_INPUT = 0.65
 
 
 def remedy(
@@ -70,10 +72,12 @@ def due_compaction(view: TranscriptView, limits: Limits) -> tuple[list[Message],
         return None
     messages = view.shaped(limits)
     start, kept, first_kept = len(messages), 0, None
+    has_input = False
     for group in groups_from_the_end(messages):
         start, kept = start - len(group), kept + sum([tokens_in(m.parts) for m in group])
-        if first_kept and kept > budget * _KEPT:
+        if first_kept and kept > budget * (_KEPT if has_input else _KEPT_FOR_AN_INPUT):
             break
+        has_input |= group[0].role == USER
         if message_id := as_text(group[0].own.get("id")):
             first_kept = (start, message_id)
     older = messages[: first_kept[0]] if first_kept else []

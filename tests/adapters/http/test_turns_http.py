@@ -30,6 +30,9 @@ from tutorlog.adapters.tutor.hub import TurnHub
 def shared(tmp_path_factory):
     db = tmp_path_factory.mktemp("turns") / "chats.db"
     with Provider() as provider, serving(db, **model_environment("openai", provider)) as server:
+        # A model's text streams only once it has given a whole reply.
+        provider.script(Reply("Hello."))
+        turn(server, server.start_chat(), text("Hi."))
         yield db, provider, server
 
 
@@ -69,7 +72,8 @@ def dismiss(server, chat):
 
 def read_until(events, words):
     seen = []
-    while said(seen) != words:
+    # A last space is held back, since it could start a mark.
+    while said(seen).rstrip() != words.rstrip():
         seen.append(next(events))
 
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from support.chats import reply, text
+from support.chats import call, reply, text
 from support.provider import Failure as HttpError
 from support.provider import Reply
-from support.turns import CONCLUDE, POSE
+from support.turns import CONCLUDE, CONTINUE, POSE
 
 OVERFLOW = HttpError(400, "This model's maximum context length is 4000 tokens.")
 
@@ -39,3 +39,15 @@ def test_an_overflow_compacts_and_keeps_picks_attempts_and_the_active_problem(
     learner.sends(text("And?"), Reply("Add them."))
     before, after = (request["messages"] for request in provider.requests[-2:])
     assert after[: len(before)] == before
+
+
+def test_a_huge_result_does_not_push_out_the_words_that_led_to_it(learner, provider):
+    log = learner.log
+    for number in range(30):
+        log.send(learner.chat, text(f"Guess {number}. " * 20))
+        log.record_step(learner.chat, reply(text("Not yet.")))
+    log.send(learner.chat, text("Look it up."))
+    log.record_step(learner.chat, reply(call("read", "r")))
+    log.record_result(learner.chat, "r", "page " * 9000)
+    learner.sends(CONTINUE, OVERFLOW, Reply("Notes."), Reply("Found it."))
+    assert "Look it up." in json.dumps(provider.requests[-1])
