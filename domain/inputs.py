@@ -1,9 +1,9 @@
 """What callers hand in: the learner's inputs, and a chat's settings."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 from msgspec import json
-from pydantic import AfterValidator, AliasChoices, Field
+from pydantic import AfterValidator, AliasChoices, Field, model_validator
 
 from .chat import PRACTICE
 from .declarations import ToolRoles
@@ -34,7 +34,15 @@ MAX_IMAGES = 8
 Images = Annotated[list[Image], Field(max_length=MAX_IMAGES)]
 
 
-class TextInput(Strict):
+class _MayHaveImages(Strict):
+    @model_validator(mode="after")
+    def _has_text_or_images(self) -> Self:
+        if self.model_fields_set.isdisjoint(("text", "images")):
+            raise ValueError("`text` is required, unless there are `images`")
+        return self
+
+
+class TextInput(_MayHaveImages):
     """A message from the learner."""
 
     type: Literal["text"] = "text"
@@ -42,7 +50,7 @@ class TextInput(Strict):
     images: Images = []
 
 
-class ThinkingInput(Strict):
+class ThinkingInput(_MayHaveImages):
     """Work on the active problem: in progress or, with `commit`, a final answer."""
 
     type: Literal["thinking"] = "thinking"
