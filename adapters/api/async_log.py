@@ -83,6 +83,7 @@ class AsyncTurn(_Wrapper[Turn]):
     record_result = _queued(Turn.record_result)
     await_approval = _queued(Turn.await_approval)
     retract_step = _queued(Turn.retract_step)
+    retract_input = _queued(Turn.retract_input)
     compact = _queued(Turn.compact)
     recover = _queued(Turn.recover)
 
@@ -183,6 +184,7 @@ class AsyncTutorLog(_Wrapper[TutorLog]):
     record_result = _queued(TutorLog.record_result)
     await_approval = _queued(TutorLog.await_approval)
     retract_step = _queued(TutorLog.retract_step)
+    retract_input = _queued(TutorLog.retract_input)
     compact = _queued(TutorLog.compact)
     recover = _queued(TutorLog.recover)
     take_lease = _queued(TutorLog.take_lease)
