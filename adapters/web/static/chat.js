@@ -114,6 +114,7 @@ async function interrupt(route, body, isDone, key = newKey()) {
     // A conflict means that the chat is already past it.
     await post(`/v1/chats/${chat}/${route}`, body, key).catch((error) => error.status === 409 || Promise.reject(error));
     chatsChanged();
+    await sender.settle();
     await refresh();
   } catch (error) {
     if (!isDone()) showError(error, { retry: () => interrupt(route, body, isDone, key), review: isDone });

@@ -43,7 +43,8 @@ const together = (first, second) => ({
 
 function setAside() {
   const { aside } = draft.value;
-  draft.set({ aside: hasWork(draft.value) ? together(aside, draft.value) : aside, ...NO_WORK });
+  // In this order, because storage may have no room for the photos twice.
+  draft.set({ ...NO_WORK, aside: hasWork(draft.value) ? together(aside, draft.value) : aside });
 }
 
 // Working never passes unasked from its problem to another, nor an edit to another message.
@@ -112,7 +113,7 @@ function render() {
 const CLICKS = {
   attach: () => byId("photo-files").click(),
   "cancel-edit": cancelEditing,
-  "put-back": () => (setWork({ ...together(draft.value.aside, draft.value), aside: null }), box.focus()),
+  "put-back": () => (setWork({ aside: null, ...together(draft.value.aside, draft.value) }), box.focus()),
   discard: () => (draft.set({ aside: null }), focusBox()),
 };
 dock.addEventListener("click", ({ target }) => {

@@ -52,7 +52,20 @@ def another_tab(page, chat):
 
 def poll(page):
     """Now, rather than within three seconds."""
+    page.evaluate("delete document.hidden")
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def hide(page):
+    """A hidden tab does not poll, so it learns nothing before the learner acts."""
+    page.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")
+
+
+def press_in_vain(page, name):
+    """Until the page has also failed to learn whether it was stored."""
+    with page.expect_event("requestfailed", lambda request: request.url.endswith("/sent")):
+        press(page, name)
+    expect(error(page)).to_contain_text("cannot be reached")
 
 
 def box(page):
@@ -72,13 +85,10 @@ def working_in(server, chat):
 def test_once_it_is_stored_the_box_and_the_error_clear(model, provider, relay, page, chat, then):
     provider.script(Reply("Not yet."))
     relay.cut_after("/turns")
+    hide(page)
     box(page).fill("5/12")
-    press(page, "Commit answer")
-    expect(error(page)).to_contain_text("cannot be reached")
+    press_in_vain(page, "Commit answer")
     expect(box(page)).to_have_value("5/12")
-    # No poll gets there before the learner does.
-    page.evaluate("Object.defineProperty(document, 'hidden', {value: true, configurable: true})")
-    page.wait_for_selector("main:not(.busy)")
     relay.mend()
     if then == "enter":
         box(page).press("Enter")
@@ -87,11 +97,11 @@ def test_once_it_is_stored_the_box_and_the_error_clear(model, provider, relay, p
     elif then == "reload":
         page.reload()
     else:
-        page.evaluate("delete document.hidden")
         poll(page)
     expect(box(page)).to_have_value("")
     expect(error(page)).to_be_hidden()
-    expect(page.locator(".is-thinking")).to_have_count(1)
+    poll(page)
+    expect(page.locator(".is-reply")).to_contain_text("Not yet.")
     assert working_in(model, chat) == ["5/12"]
 
 
@@ -99,8 +109,7 @@ def test_what_did_not_arrive_stays_and_retry_sends_it(model, provider, relay, pa
     provider.script(Reply("Not yet."))
     relay.cut_before("/turns")
     box(page).fill("5/12")
-    press(page, "Commit answer")
-    expect(error(page)).to_contain_text("cannot be reached")
+    press_in_vain(page, "Commit answer")
     relay.mend()
     poll(page)
     expect(error(page)).to_contain_text("That was not sent")
@@ -143,16 +152,15 @@ def test_a_double_click_spends_one_hint(model, provider, page, chat):
 def test_a_lost_reply_to_start_leaves_one_chat(model, provider, relay, home, learner, then):
     provider.script(Reply("Let us begin."))
     relay.cut_after("POST /page/chats ")
+    hide(home)
     home.fill("#topic", "Fractions")
-    press(home, "Start practising")
-    expect(error(home)).to_contain_text("cannot be reached")
+    press_in_vain(home, "Start practising")
+    relay.mend()
     if then == "reload":
-        relay.mend()
-        home.reload()
+        home.reload(wait_until="commit")
     else:
         home.fill("#topic", "Fractions again")
-        relay.mend()
-        home.evaluate("document.querySelector('#start')?.requestSubmit()")
+        press(home, "Start practising")
     expect(home.locator(".is-reply")).to_contain_text("Let us begin.")
     chats = model.get("/v1/chats", params={"learner": learner}).json()["items"]
     assert [(chat["title"], chat["message_count"]) for chat in chats] == [("Fractions", 2)]
@@ -171,6 +179,16 @@ def test_a_draft_is_in_one_tab_and_outlives_it(page, chat):
     second.goto("about:blank")
     expect(box(another_tab(page, chat))).to_have_value("Second tab")
     expect(box(opened(second, chat))).to_have_value("")
+
+
+def test_the_draft_of_a_tab_that_froze_moves_to_another(page, chat):
+    box(page).fill("Long working")
+    second = another_tab(page, chat)
+    # The time passes, and no timer runs.
+    second.clock.set_system_time(second.evaluate("Date.now()") / 1000 + 100)
+    poll(second)
+    expect(box(second)).to_have_value("Long working")
+    expect(box(page)).to_have_value("")
 
 
 def test_working_for_a_dismissed_problem_is_set_aside(provider, page):
