@@ -37,6 +37,9 @@ class Bench:
     rivals: list[str]
     folder: Path
 
+    def target(self, on_sqlite, on_postgres):
+        return on_sqlite if isinstance(self.store, SQLite) else on_postgres
+
     @asynccontextmanager
     async def contenders(self, among=None):
         """Ours and the chosen rivals, by name, each on an empty database of its own."""

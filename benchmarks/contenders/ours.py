@@ -30,6 +30,13 @@ class Ours(Contender):
         return [(state.id, _statement(state.active_problem)) for state in page.items]
 
 
+class Sharing(Ours):
+    """As the README's loop does: the messages are the cache's own."""
+
+    async def transcript(self, chat_id):
+        return self.log.request(chat_id, "openai")["extra_body"]["messages"]
+
+
 class Leased(Ours):
     async def serve(self, chat_id, turn):
         with self.log.turn(chat_id, _input(turn.learner)) as held:

@@ -42,7 +42,7 @@ async def import_(bench):
     async with bench.contenders(among=[FLOOR, STOCK]) as entrants:
         times = await race(entrants, run, slices)
         events = _events_in(entrants[OURS], chats)
-    yield versus(f"Import {events:,} events, a commit a chat", times, faster=2)
+    yield versus(f"Import {events:,} events, a commit a chat", times, faster=bench.target(2, 3))
 
 
 async def heal(bench):

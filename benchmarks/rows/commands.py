@@ -74,7 +74,10 @@ async def start_up(bench):
         def command(*arguments):
             return partial(_run, _TUTORLOG, *arguments, "--db", db)
 
-        command("import", small, large, doomed)()
+        def repair(path):
+            _run(_TUTORLOG, "repair", path, "--out", bench.folder / secrets.token_hex())
+
+        command("import", small, large, doomed, "--learner", "l-17")()
         erasures = (command("erase", f"doomed-{number}") for number in range(rounds))
         calls = {
             "`python -c pass`, for scale": partial(_run, sys.executable, "-c", "pass"),
@@ -83,7 +86,12 @@ async def start_up(bench):
             "`tutorlog inspect`, 20 messages": partial(_run, _TUTORLOG, "inspect", small),
             "`tutorlog inspect`, 2,000 messages": partial(_run, _TUTORLOG, "inspect", large),
             "`tutorlog import`, 20 messages again": command("import", small),
+            "`tutorlog repair`, 20 messages": partial(repair, small),
+            "`tutorlog repair`, 2,000 messages": partial(repair, large),
             "`tutorlog list`": command("list"),
+            "`tutorlog list --search`": command("list", "--search", "algebra"),
+            "`tutorlog progress`": command("progress", "l-17"),
+            "`tutorlog usage`": command("usage"),
             "`tutorlog show`, 20 messages": command("show", "small-0"),
             "`tutorlog transcript`, 20 messages": command(
                 "transcript", "small-0", "--format", "openai"

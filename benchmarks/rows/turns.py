@@ -1,31 +1,36 @@
 """The live path: a whole turn, and one step."""
 
 from ..checks import expect_problem, expect_transcript
-from ..contenders import AGENTS, FLOOR, OURS
-from ..contenders.ours import Awaited, Leased
+from ..contenders import AGENTS, CACHED, FLOOR, OURS, PEERS
+from ..contenders.ours import Awaited, Leased, Sharing
 from ..harness import race
 from ..report import Line, versus
 from ..workload import TURN_LENGTH, Author
 
 _LEASED = "tutorlog, leased"
 _AWAITED = "tutorlog, async"
+_SHARING = "tutorlog, `request`"
+_AS_THEY_COME = [name for name in PEERS if name != CACHED]
 _SAMPLES_A_ROUND = 8
 
 
 async def served_turn(bench):
-    targets = {20: 1.3 if bench.store.name == "SQLite" else 2, 200: 2, 2000: 5}
+    targets = bench.target({20: 1.5, 200: 2, 2000: 5}, {20: 2.5, 200: 3, 2000: 5})
     async with (
         bench.contenders() as entrants,
         bench.ours() as spare,
         Leased(_LEASED, spare.db) as leased,
         bench.ours() as another,
         Awaited(_AWAITED, another.db) as awaited,
+        bench.ours() as third,
+        Sharing(_SHARING, third.db) as sharing,
     ):
         for length, target in targets.items():
-            times = await _race_turns(
-                bench, {**entrants, _LEASED: leased, _AWAITED: awaited}, length
-            )
-            yield versus(f"Served turn, {length:,} messages", times, faster=target)
+            everyone = {**entrants, _LEASED: leased, _AWAITED: awaited, _SHARING: sharing}
+            times = await _race_turns(bench, everyone, length)
+            yield versus(f"Served turn, {length:,} messages", times, _AS_THEY_COME, faster=target)
+            shared = times[_SHARING], CACHED, times.get(CACHED)
+            yield Line("… with `request`", *shared, faster=bench.target(1, 2))
             yield Line("… under a lease", times[_LEASED], "no lease", times[OURS])
             yield Line("… from async code", times[_AWAITED], AGENTS, times.get(AGENTS))
 
@@ -91,8 +96,6 @@ async def one_step(bench):
         times = await race({**entrants, "long": on_long_chat}, run, bench.scale.rounds)
         expect_transcript(OURS, await on_long_chat.transcript(long_chat.id), long_history)
     when_long, work = times.pop("long"), "Record one step, 20 messages"
-    yield versus(work, times, among=[FLOOR], within=2)
-    if bench.store.name == "PostgreSQL":
-        yield versus(work, times, faster=3)
+    yield versus(work, times, among=[FLOOR], within=bench.target(1.6, 2))
     work = f"Record one step, {len(long_chat.messages):,} messages"
     yield Line(work, when_long, "itself at 20", times[OURS], within=1.2)

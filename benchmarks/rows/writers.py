@@ -36,7 +36,7 @@ async def many_writers(bench):
         opening, together = manager.Lock(), manager.Barrier(_WRITERS, timeout=_LONGEST_WAIT)
         async with bench.contenders(among=[FLOOR, STOCK, CACHED]) as entrants:
             times = await race(entrants, run, bench.scale.slow_rounds)
-    yield versus(f"Commits by {_WRITERS} writer processes", times, faster=2, unit=rate)
+    yield versus(f"Commits by {_WRITERS} writer processes", times, faster=3, unit=rate)
 
 
 def _write(name, db, count, opening, together, prefix):
