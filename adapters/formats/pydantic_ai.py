@@ -145,8 +145,6 @@ class PydanticAIWriter(Writer):
             parts.append(_prompt(items))
 
     def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
-        if self._target:
-            return {"instructions": [message.text for message in system], "messages": written}
         if system:
             written = written or [{"kind": "request", "parts": []}]
             prompts = [{"part_kind": "system-prompt", "content": each.text} for each in system]

@@ -19,7 +19,7 @@ from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
 from ..formats import langchain as spelled
-from .converted import Keeping, converted
+from ..formats.converted import Keeping, converted
 from .extras import needs_extra
 from .running import Driver, OnEvent, StartAgain, Streamed, agent_turn_sync, play_sync, run_with
 from .turn import AgentTurn

@@ -19,8 +19,8 @@ from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
 from ..formats import openai, responses
+from ..formats.converted import Keeping
 from ..plain_json import plain
-from .converted import Keeping
 from .extras import needs_extra
 from .running import Driver, OnEvent, StartAgain, Streamed, run_with, run_with_sync
 from .turn import AgentTurn

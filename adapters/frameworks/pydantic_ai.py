@@ -12,8 +12,8 @@ from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
 from ..formats import pydantic_ai as spelled
+from ..formats.converted import Keeping
 from ..formats.habits import with_thinking_apart
-from .converted import Keeping, converted
 from .extras import needs_extra
 from .running import Driver, OnEvent, StartAgain, Streamed, run_with, run_with_sync
 from .turn import AgentTurn
@@ -44,7 +44,7 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.usage import RunUsage
     from pydantic_graph import End
 
-    from ..tutor.model.tutor import target_of
+    from ..tutor.model.tutor import as_objects, target_of
 
 __all__ = ["TutorLogCapability", "history", "run", "run_stream", "run_sync"]
 
@@ -100,7 +100,7 @@ def run_sync(
 def history(turn: AgentTurn, model: Model | None = None) -> JsonObject:
     """The keyword arguments that give `agent.run` the transcript. It blocks."""
     request = turn.transcript(_writer_and_api(model)[0])
-    messages = converted(request["messages"], lambda each: _MESSAGES.validate_python([each])[0])
+    messages = as_objects(request["messages"])
     given: JsonObject = {"message_history": messages, "instructions": request["system"]}
     if turn.is_resuming:
         # The transcript has a stand-in for each result that is still to come.

@@ -1,8 +1,23 @@
 """Each row takes a `Bench` and yields its lines of the table."""
 
-from . import bulk, commands, formats, frameworks, http, own_tools, reads, totals, turns, writers
+from . import (
+    bulk,
+    clients,
+    commands,
+    formats,
+    frameworks,
+    http,
+    media,
+    own_tools,
+    reads,
+    totals,
+    turns,
+    writers,
+)
 
 ROWS = {
+    "client": clients.whole_turn,
+    "tutor": clients.built_in_tutor,
     "turn": turns.served_turn,
     "frameworks": frameworks.framework_turns,
     "step": turns.one_step,
@@ -11,6 +26,7 @@ ROWS = {
     "summaries": reads.summaries,
     "totals": totals.across_chats,
     "transcript": reads.transcript,
+    "cuts": reads.cut_transcript,
     "import": bulk.import_,
     "heal": bulk.heal,
     "read": formats.read,
@@ -26,6 +42,8 @@ ROWS = {
     "routes": http.routes,
     "page": http.page,
     "streams": http.streaming_turns,
+    "fronts": media.front_ends,
+    "photos": media.photos,
 }
 
 

@@ -67,7 +67,7 @@ async def built_in_tutor(bench):
     from pydantic_ai.direct import model_request_stream
     from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
-    from tutorlog import ModelTutor
+    from tutorlog.adapters.tutor.model_tutor import ModelTutor
 
     script, asked = [], []
 

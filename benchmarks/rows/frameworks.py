@@ -2,14 +2,12 @@
 
 import gc
 import json
-import threading
-from collections import deque
-from contextlib import AsyncExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import AsyncExitStack
 from statistics import median
 
 from ..checks import expect
 from ..harness import Stopwatch
+from ..provider import provider
 from ..report import Line
 from ..workload import TURN_LENGTH, Author
 
@@ -20,46 +18,17 @@ _TARGETS = {20: 1, 200: None, 2000: 0.5}
 _LEAST = 1e-6
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *arguments):
-        pass
-
-    def do_POST(self):
-        self.server.request = self.rfile.read(int(self.headers["Content-Length"]))
-        choice = {
-            "index": 0,
-            "finish_reason": "tool_calls",
-            "message": self.server.script.popleft(),
-        }
-        reply = {"id": "r", "object": "chat.completion", "created": 1, "model": "m"}
-        body = json.dumps({**reply, "choices": [choice]}).encode()
-        head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-        self.wfile.write(f"{head}\r\n\r\n".encode() + body)
-
-
-@contextmanager
-def _provider():
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.script = deque()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
-
-
 async def framework_turns(bench):
     from ..contenders.frameworks import FRAMEWORKS
 
     for kind in FRAMEWORKS:
         async with AsyncExitStack() as stack:
-            provider, framework = stack.enter_context(_provider()), kind()
+            server, framework = stack.enter_context(provider()), kind()
             log = (await stack.enter_async_context(bench.ours())).log
             db = stack.enter_context(bench.store.database())
-            await framework.open(f"http://127.0.0.1:{provider.server_port}/v1", log, db, stack)
+            await framework.open(server.url, log, db, stack)
             for length, target in _TARGETS.items():
-                ours, theirs, bare = await _race(framework, log, provider, length, bench.scale)
+                ours, theirs, bare = await _race(framework, log, server, length, bench.scale)
                 work = f"A turn through {kind.name}, {length:,} messages"
                 yield Line(work, median(ours), "no store", median(bare))
                 above = [
@@ -69,7 +38,7 @@ async def framework_turns(bench):
                 yield Line("… above no store", above[0], "its own store", above[1], within=target)
 
 
-async def _race(framework, log, provider, length, scale):
+async def _race(framework, log, server, length, scale):
     """Each way's samples. They take turns, so the samples at one index are comparable."""
     watches = {way: Stopwatch() for way in _WAYS}
     author = Author(length)
@@ -83,10 +52,10 @@ async def _race(framework, log, provider, length, scale):
             gc.collect()
             gc.freeze()
             for way in _WAYS[first:] + _WAYS[:first]:
-                provider.script += [turn.step[0], turn.reply[0]]
+                server.script += [turn.step[0], turn.reply[0]]
                 with (watches[way] if count else Stopwatch())():
                     await getattr(framework, way)(chat.id, turn.learner[0]["content"])
-                sent = len(json.loads(provider.request)["messages"])
+                sent = len(json.loads(server.request)["messages"])
                 expect(way, "messages sent", sent, length + count * TURN_LENGTH - 2)
             gc.unfreeze()
     return [watches[way].samples for way in _WAYS]

@@ -12,6 +12,7 @@ from pydantic_ai import exceptions as ai
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
     InstructionPart,
+    ModelMessage,
     ModelMessagesTypeAdapter,
     ModelRequest,
     ModelResponse,
@@ -30,6 +31,7 @@ from ....projections.transcript.tools import tool_schemas
 from ...api.compaction import make_room
 from ...api.transcripts import limits_of
 from ...formats import anthropic, gemini, mistral, openai, pydantic_ai, responses
+from ...formats.converted import Keeping, converted
 from ...formats.habits import with_thinking_apart
 from ...formats.refusals import refusal_in
 from ...formats.registry import PROVIDERS
@@ -101,7 +103,9 @@ class ModelTutor(Tutor):
         self._limits = limits_of(max_messages, max_tokens or (window and budget_for(window)))
         self._thinks_first = thinks_first
         self._target = target_of(self._model)
-        self._writer = partial(pydantic_ai.PydanticAIWriter, target=self._target)
+        self._writer = partial(
+            Keeping, inner=partial(pydantic_ai.PydanticAIWriter, target=self._target)
+        )
         self.label = self._model.model_name
         self.limits = limits or self.limits
 
@@ -134,7 +138,7 @@ class ModelTutor(Tutor):
     async def _ask(self, cue: Cue) -> JsonObject:
         log, chat = cue.log.sync, cue.turn.chat
         request = await asyncio.to_thread(log.transcripts.shared, chat, self._writer, self._limits)
-        instructions = "\n\n".join([self._prompt, *request["instructions"]])
+        instructions = "\n\n".join([self._prompt, *request["system"]])
         tools = [
             ToolDefinition(
                 name=name, description=about, parameters_json_schema=schema, strict=False
@@ -151,7 +155,7 @@ class ModelTutor(Tutor):
         try:
             async with model_request_stream(
                 self._model,
-                ModelMessagesTypeAdapter.validate_python(request["messages"]),
+                as_objects(request["messages"]),
                 model_settings=self._settings,
                 model_request_parameters=ModelRequestParameters(
                     function_tools=tools, instruction_parts=[InstructionPart(instructions)]
@@ -180,6 +184,10 @@ class ModelTutor(Tutor):
     def _read(self, response: ModelResponse) -> Message:
         (dumped,) = ModelMessagesTypeAdapter.dump_python([response], mode="json")
         return pydantic_ai.read_reply(dumped, self._target.api)
+
+
+def as_objects(messages: list[JsonObject]) -> list[ModelMessage]:
+    return converted(messages, lambda each: ModelMessagesTypeAdapter.validate_python([each])[0])
 
 
 def target_of(model: Model) -> pydantic_ai.Target:
