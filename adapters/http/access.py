@@ -23,10 +23,12 @@ from ...domain.errors import StoreError
 from ...domain.limits import MIB
 from .bodies import LimitedRequest
 from .context import USER, Server, server_of
+from .prefix import url
 from .reach import Reach
 from .tokens import Holder, Scope
 
-COOKIE = "tutorlog_session"
+# Sent by the page's scripts: whom their page was drawn for. All tabs share one cookie.
+VIEWER_HEADER = "tutorlog-viewer"
 MAX_SERVICE_BODY_BYTES = 64 * MIB
 _SECONDS_TO_ANSWER = 60
 _SECONDS_BETWEEN_CHECKS = 0.5
@@ -54,7 +56,7 @@ class ServiceRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             server, is_read = server_of(request), request.method in ("GET", "HEAD")
-            holder = _holder_of(request, server)
+            holder = claimed_holder(request, server)
             if not is_read:
                 request = await self._with_body(request, server, holder, as_json=takes_json)
             parameters = request.path_params
@@ -68,6 +70,10 @@ class ServiceRoute(APIRoute):
                 if "chat_id" in parameters:
                     bind_contextvars(chat_id=parameters["chat_id"])
                     await reach.admit(parameters["chat_id"])
+                    if not is_read and self._is_learners_act_on_the_page(request):
+                        state = await reach.state(parameters["chat_id"])
+                        if not holder.speaks_for(state.learner):
+                            raise HTTPException(403, "a learner's chat is read-only for others")
                 learner = holder.learner
                 user = (learner, parameters.get("chat_id") if learner is None else holder.tenant)
                 USER.set(user)
@@ -81,6 +87,11 @@ class ServiceRoute(APIRoute):
             return response
 
         return guarded
+
+    def _is_learners_act_on_the_page(self, request: Request) -> bool:
+        """A backend does send inputs for its learners, through the API."""
+        is_page = VIEWER_HEADER in request.headers or self.path.startswith("/page/")
+        return is_page and "learner" in self.writers
 
     async def _admit(self, server: Server, holder: Holder, *, is_read: bool) -> None:
         if await has_ended(server, holder):
@@ -150,14 +161,23 @@ async def has_ended(server: Server, holder: Holder) -> bool:
     return time.time() >= holder.expires_at or await server.revoked.includes(holder)
 
 
-def _holder_of(request: Request, server: Server) -> Holder:
+def cookie_name(request: Request) -> str:
+    """A browser sends a host's cookies to all its ports, so each server needs a name of its own."""
+    host = request.headers.get("x-forwarded-host") or request.headers.get("host", "")
+    return f"tutorlog_{server_of(request).tokens.mark(host + url('/'))}"
+
+
+def claimed_holder(request: Request, server: Server) -> Holder:
+    """Its token is ours, but may have ended."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     from_cookie = scheme.lower() != "bearer"
     if from_cookie:
-        token = request.cookies.get(COOKIE, "")
+        token = request.cookies.get(cookie_name(request), "")
     holder = token and server.tokens.holder_of(token.strip())
     if not holder:
         raise _unauthorized(_NO_GOOD if token else "a bearer token is required")
+    if request.headers.get(VIEWER_HEADER, holder.viewer) != holder.viewer:
+        raise _unauthorized("somebody else has signed in since this page was opened")
     if from_cookie and request.method not in ("GET", "HEAD") and not _is_same_origin(request):
         raise HTTPException(403, "a cross-site write is refused")
     return holder

@@ -1,5 +1,7 @@
 // What the views' scripts share.
 
+import { mount, viewer } from "./viewer.js";
+
 export const byId = (id) => document.getElementById(id);
 
 // The view's script runs last, so at its end every button has its listener.
@@ -26,10 +28,19 @@ export function whileVisible(seconds, work) {
   document.addEventListener("visibilitychange", tick);
 }
 
-const PREFIX = "tutorlog:";
+// Apart for each person, on each server.
+const PREFIX = `tutorlog:${mount}:${viewer}:`;
 
-// Apart for each learner.
-export const storageKey = (name) => PREFIX + JSON.stringify([byId("sidebar").dataset.learner, name]);
+export const storageKey = (name) => PREFIX + JSON.stringify(name);
+
+// 0.1.0 kept unsent text under the learner's name alone.
+try {
+  const older = `tutorlog:[${JSON.stringify(byId("sidebar").dataset.learner)},`;
+  for (const key of Object.keys(localStorage).filter((key) => key.startsWith(older))) {
+    localStorage.setItem(PREFIX + key.slice(older.length, -1), localStorage.getItem(key));
+    localStorage.removeItem(key);
+  }
+} catch {}
 
 // A value that outlives a reload. Storage can be full or forbidden.
 export function kept(name, storage = "localStorage") {
@@ -51,9 +62,11 @@ export function kept(name, storage = "localStorage") {
 }
 
 export function forgetAll() {
-  for (const storage of [localStorage, sessionStorage]) {
-    for (const key of Object.keys(storage)) if (key.startsWith(PREFIX)) storage.removeItem(key);
-  }
+  try {
+    for (const storage of [localStorage, sessionStorage]) {
+      for (const key of Object.keys(storage)) if (key.startsWith(PREFIX)) storage.removeItem(key);
+    }
+  } catch {}
 }
 
 export const chatsChanged = () => document.dispatchEvent(new Event("chats-changed"));

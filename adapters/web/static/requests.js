@@ -1,5 +1,7 @@
 // Talking to the server. Every failure becomes a `Refusal` whose message is fit to show.
 
+import { closePage, viewer } from "./viewer.js";
+
 export class Refusal extends Error {
   constructor(message, status = 0, code = "") {
     super(message);
@@ -21,10 +23,13 @@ export async function request(url, { seconds, ...options } = {}) {
   const giveUp = new AbortController();
   seconds ??= options.method ? null : PATIENCE_SECONDS;
   if (seconds) setTimeout(() => giveUp.abort(), seconds * 1000);
-  const response = await fetch(address, { ...options, signal: giveUp.signal }).catch(() => Promise.reject(unreachable()));
+  const headers = { ...options.headers, "Tutorlog-Viewer": viewer };
+  const response = await fetch(address, { ...options, headers, signal: giveUp.signal }).catch(() => Promise.reject(unreachable()));
   if (response.ok) return response;
   if (response.status === 401) {
-    throw new Refusal("You are signed out. Open your sign-in link again.", 401);
+    closePage();
+    // The caller never hears, so it leaves unsent work as it is.
+    return new Promise(() => {});
   }
   const { detail, code } = await response.json().catch(() => ({}));
   const cause = detail ?? `the server answered ${response.status}`;

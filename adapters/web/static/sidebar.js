@@ -1,8 +1,8 @@
 // The list of chats: filtered, paged and kept fresh.
 
 import "./drawer.js";
-import { byId, forgetAll, kept, swap, whileVisible } from "./page.js";
-import { located, piece, request } from "./requests.js";
+import { byId, kept, swap, whileVisible } from "./page.js";
+import { piece } from "./requests.js";
 
 const { view, current } = byId("sidebar").dataset;
 const place = kept("sidebar", "sessionStorage");
@@ -53,17 +53,6 @@ byId("more").addEventListener("click", async () => {
   pages++;
   await refresh();
   byId("rows").children[shown]?.firstElementChild.focus();
-});
-
-byId("sign-out").addEventListener("click", async () => {
-  try {
-    await request("/page/session", { method: "DELETE" });
-  } catch (error) {
-    byId("connection").textContent = error.message;
-    if (error.status !== 401) return;
-  }
-  location.assign(located("/"));
-  forgetAll();
 });
 
 // Opening a chat far down the list keeps the list where it was.

@@ -138,7 +138,8 @@ def test_a_chat_that_changes_hands_while_a_body_is_on_its_way_is_out_of_reach(ap
 
 
 def test_a_cookie_writes_only_from_the_same_origin(api):
-    cookie = {"Cookie": f"tutorlog_session={minted()}"}
+    signed_in = httpx.get(api.url, params={"token": minted()}, trust_env=False)
+    cookie = {"Cookie": signed_in.headers["set-cookie"].partition(";")[0]}
     for headers, status in [
         ({"Origin": api.url}, 201),
         ({"Sec-Fetch-Site": "same-origin"}, 201),

@@ -31,7 +31,8 @@ def status(api, token):
 
 
 def sign_in(api, token):
-    return httpx.get(api.url, params={"token": token}, trust_env=False).cookies["tutorlog_session"]
+    (session,) = httpx.get(api.url, params={"token": token}, trust_env=False).cookies.values()
+    return session
 
 
 def test_access_ends_on_another_server_and_so_do_streams(api, db):

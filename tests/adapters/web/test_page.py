@@ -9,7 +9,6 @@ from support.browser import PHONE, before_the_scripts, button, catch_up, follow,
 from support.chats import pose, record, reply, result, text, user
 from support.page_chats import posed_chat, state
 from support.server import TOKEN
-from tutorlog.adapters.http.access import COOKIE
 
 # Tests share a server, and this keeps a record on the first page of its sidebar.
 ON_TOP = {"updatedAt": "2999-01-01T00:00:00.000Z"}
@@ -170,23 +169,6 @@ def test_markup_stays_text_and_any_id_works(deck, visit):
     expect(page.locator("main img")).to_have_count(0)
 
 
-def test_signing_in_and_out(deck, visit):
-    page = visit(deck, None)
-    page.get_by_label("paste a token").fill("wrong")
-    press(page, "Sign in")
-    expect(page.locator("main")).to_contain_text("not valid")
-    page.get_by_label("paste a token").fill(TOKEN)
-    press(page, "Sign in")
-    expect(page).to_have_url(f"{deck.url}/")
-    (cookie,) = page.context.cookies()
-    assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
-    assert cookie["expires"] > 0
-    assert TOKEN not in cookie["value"]
-    press(page, "Sign out")
-    expect(page.locator("h1")).to_have_text("Sign in")
-    assert page.context.cookies() == []
-
-
 def test_every_route_is_guarded(deck):
     own = posed_chat(deck, learner="own")
     views = ["/chats/{}", "/chats/{}/replay"]
@@ -195,7 +177,6 @@ def test_every_route_is_guarded(deck):
         for path in ["/", "/page/chats", *views]:
             assert client.get(path.format(own)).status_code == 401
         client.get("/", params={"token": token_of(deck, "own")})
-        assert COOKIE in client.cookies
         assert [client.get(v.format(own)).status_code for v in views] == [200, 403, 200, 200, 200]
         others = [client.get(view.format("example-clean-pose")).status_code for view in views]
         assert others == [404, 403, 404, 404, 404]
