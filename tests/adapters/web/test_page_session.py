@@ -77,7 +77,7 @@ def test_signing_out_closes_every_tab_and_a_learner_cannot_reopen_them(site, ent
     assert TOKEN not in cookie["value"]
     chat = posed_chat(site.api)
     events = site.api.get(f"/v1/chats/{chat}/events").json()["items"]
-    at = next(event["position"] for event in events if SOLUTION in str(event))
+    at = next(at for at, event in enumerate(events, 1) if SOLUTION in str(event))
     replay = tab(page, f"/chats/{chat}/replay?at={at}", HIDDEN)
     assert SOLUTION in replay.content()
 
