@@ -6,7 +6,7 @@ back. `part_of` is the one reader of such blocks, and it accepts any, however od
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -128,13 +128,13 @@ def media(
 def parts_of(content: Any) -> list[Part]:
     """A message's content, which should be a text or a list of blocks."""
     if type(content) is list:
-        return [part_of(block) for block in cast("list[Any]", content)]
+        return list(map(part_of, content))  # pyright: ignore[reportUnknownArgumentType]
     words = spelled_out(content)
     return [Text(words, {"type": "text", "text": words})] if words else []
 
 
 def part_of(given: Any) -> Part:
-    block = cast("JsonObject", given) if type(given) is dict else {}
+    block: JsonObject = given if type(given) is dict else {}  # pyright: ignore[reportUnknownVariableType]
     kind = block.get("type")
     if kind == "text":
         words = block.get("text")

@@ -1,7 +1,7 @@
 """Forgiving readers for JSON that others wrote: replay accepts every history, however odd."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from pydantic_core import to_json
 
@@ -12,12 +12,13 @@ _MILLISECOND = timedelta(milliseconds=1)
 _YEAR_10000 = 253_402_300_800_000
 
 
+# Without `cast`, which is a call, since every event passes through these.
 def as_object(value: Any) -> JsonObject:
-    return cast("JsonObject", value) if isinstance(value, dict) else {}
+    return value if isinstance(value, dict) else {}  # pyright: ignore[reportUnknownVariableType]
 
 
 def as_list(value: Any) -> list[Any]:
-    return cast("list[Any]", value) if isinstance(value, list) else []
+    return value if isinstance(value, list) else []  # pyright: ignore[reportUnknownVariableType]
 
 
 def as_text(value: Any) -> str:
@@ -35,7 +36,10 @@ def spelled_out(value: Any) -> str:
 
 
 def without(source: JsonObject, *keys: str) -> JsonObject:
-    return {key: value for key, value in source.items() if key not in keys}
+    rest = source.copy()
+    for key in keys:
+        rest.pop(key, None)
+    return rest
 
 
 def text_of(content: Any) -> str:
