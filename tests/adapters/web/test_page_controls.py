@@ -55,6 +55,23 @@ def test_a_phones_photo_is_kept_in_the_draft_and_arrives_upright(model, provider
     expect(button(page, "Photo 2 of 3")).to_be_focused()
 
 
+def test_photos_are_pasted_and_dropped_up_to_the_limit(model, visit):
+    page = opened(visit, model, model.start_chat(learner="learner"))
+    give = """(box, [data, count, isPaste]) => {
+        const files = new DataTransfer();
+        const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));
+        while (count--) files.items.add(new File([bytes], "a.png", {type: "image/png"}));
+        const event = {clipboardData: files, dataTransfer: files, bubbles: true};
+        const made = isPaste ? new ClipboardEvent("paste", event) : new DragEvent("drop", event);
+        box.dispatchEvent(made);
+    }"""
+    page.locator("#text").evaluate(give, [picture()["data"], 1, True])
+    expect(page.locator("#tray img")).to_have_count(1)
+    page.locator("#text").evaluate(give, [picture()["data"], 8, False])
+    expect(page.locator("#error")).to_contain_text("up to 8 photos")
+    expect(page.locator("#tray img")).to_have_count(8)
+
+
 def test_stop_regenerate_and_edit(model, provider, visit):
     hold, chat = Hold(), model.start_chat(learner="learner")
     provider.script(Reply("A long ", hold, "story."), Reply("Briefly."), Reply("Of halves."))

@@ -176,9 +176,12 @@ def test_a_draft_is_in_one_tab_and_outlives_it(page, chat):
     box(page).fill("")
     second.reload()
     expect(box(second)).to_have_value("Second tab")
-    second.goto("about:blank")
+    with page.expect_console_message(lambda message: message.text == "left"):
+        page.evaluate("addEventListener('storage', () => console.log('left'))")
+        second.close()
     expect(box(another_tab(page, chat))).to_have_value("Second tab")
-    expect(box(opened(second, chat))).to_have_value("")
+    poll(page)
+    expect(box(page)).to_have_value("")
 
 
 def test_the_draft_of_a_tab_that_froze_moves_to_another(page, chat):
