@@ -1,6 +1,6 @@
 """Chat Completions servers can leave a model's thinking, or an unparsed call, in its text.
 
-Marks set these off. A mark that is quoted, fenced or set in a sentence like a word is only text.
+Marks set these off. A mark in quotes or code, or set in a sentence like a word, is only text.
 """
 
 import re
@@ -49,15 +49,28 @@ _STARTS_OF_CALLS = (
     ),
 )
 _OWN_ENDS = {f"<{name}>": f"</{name}>" for name in ("thinking", "thought", "tool_call")}
-_FENCE = "```"
+_FENCES = ("```", "~~~")
 
-_MARKS = (*_ENDS_OF_THINKING, *_STARTS_OF_THINKING, *_STARTS_OF_CALLS, *_OWN_ENDS.values(), _FENCE)
+_MARKS = (
+    *_ENDS_OF_THINKING,
+    *_STARTS_OF_THINKING,
+    *_STARTS_OF_CALLS,
+    *_OWN_ENDS.values(),
+    *_FENCES,
+)
 _MARK = re.compile("|".join(map(re.escape, sorted(_MARKS, key=len, reverse=True))))
 _PART_MARKS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 _LONGEST_PART = max(map(len, _PART_MARKS))
 _QUOTES = tuple("`\"'“”")
 _MID_SENTENCE = re.compile(r"[\w,:] |.\(")
 _SENTENCE_GOES_ON = re.compile(r" [a-z]|[.,;:)?!]")
+# The two characters on each side of a mark that is stressed, or is first in a list item, a heading
+# or a table's cell.
+_SET_IN_MARKDOWN = re.compile(r".([*_])\1|[-*#|] (?: [a-z|]|:)", re.DOTALL)
+# A backtick may be a stray one, so a span counts only if it closes soon, on its line.
+_LONGEST_SPAN = 200
+_SPAN_CLOSES = re.compile(r"[^`\n]*(?<! )`(?!\w)")
+_BACKTICKS_OR_NEWLINE = re.compile(r"`+|\n")
 
 
 class TextFilter:
@@ -79,6 +92,7 @@ class TextFilter:
         self._rest = "\n\n"
         self._hidden_by = ""
         self._in_fence = False
+        self._in_span = False
         self._start_was_mentioned = False
 
     @property
@@ -95,15 +109,18 @@ class TextFilter:
         settled = len(text) if is_last else _start_of_part_mark(text)
         for found in _MARK.finditer(text, at):
             mark, start, end = found[0], found.start(), found.end()
-            needed = 6 if mark == _SOLUTION_KEY else 2
-            if start >= settled or (end + needed > len(text) and not is_last):
-                settled = min(start, settled)
+            if start >= settled:
                 break
-            self._add(text[at:start])
+            self._add(text, at, start)
+            at = start
+            needed = _LONGEST_SPAN if self._in_span else 6 if mark == _SOLUTION_KEY else 2
+            if end + needed > len(text) and not is_last:
+                settled = start
+                break
             if not self._obeyed(mark, text[start - 2 : start], text[end : end + needed]):
-                self._add(mark)
+                self._add(text, start, end)
             at = end
-        self._add(text[at:settled])
+        self._add(text, at, settled)
         self._rest = text[max(at, settled) - 2 :]
         if self._holds and not (is_last or self.ended_thinking):
             return ""
@@ -113,8 +130,14 @@ class TextFilter:
     def finish(self) -> str:
         return self.feed("", is_last=True)
 
-    def _add(self, text: str) -> None:
-        (self._hidden if self._hidden_by else self._shown).append(text)
+    def _add(self, text: str, start: int, end: int) -> None:
+        (self._hidden if self._hidden_by else self._shown).append(text[start:end])
+        last_line = max(start, text.rfind("\n", start, end))
+        for found in _BACKTICKS_OR_NEWLINE.finditer(text, last_line, end):
+            if found[0] == "\n":
+                self._in_span = False
+            elif text[found.start() - 1] != "`":
+                self._in_span = not self._in_span
 
     def _obeyed(self, mark: str, before: str, after: str) -> bool:
         if mark == _OWN_ENDS.get(self._hidden_by):
@@ -125,7 +148,7 @@ class TextFilter:
             return not self._mentions_end(before, after) and self._end_thinking()
         if self._hidden_by or mark in _OWN_ENDS.values():
             return False
-        if mark == _FENCE:
+        if mark in _FENCES:
             self._in_fence, self._start_was_mentioned = not self._in_fence, False
             return False
         if self._mentions_start(mark, before, after):
@@ -140,22 +163,33 @@ class TextFilter:
             self._hidden = self._shown + self._hidden
             self._shown, self._passed, self.has_call = [], 0, False
             self.began_in_thinking, self._in_fence = True, False
-        self._hidden_by, self.ended_thinking = "", True
+        self._hidden_by, self.ended_thinking, self._in_span = "", True, False
         return True
+
+    def _is_code(self, after: str) -> bool:
+        return self._in_span and not self._hidden_by and bool(_SPAN_CLOSES.match(after))
 
     def _mentions_start(self, mark: str, before: str, after: str) -> bool:
         if mark == _SOLUTION_KEY:
             return not _GIVES_A_VALUE.match(after)
         is_a_word = bool(_MID_SENTENCE.match(before)) and not after[:1].isalnum()
-        return is_a_word or self._in_fence or before.endswith(_QUOTES)
+        is_set_off = before.endswith(_QUOTES) or bool(_SET_IN_MARKDOWN.match(before + after))
+        return is_a_word or is_set_off or self._in_fence or self._is_code(after)
 
     def _mentions_end(self, before: str, after: str) -> bool:
         """Takes more, since thinking can end on a quote or inside a fence that it left open."""
-        if after.startswith(_QUOTES) and (before.endswith(_QUOTES) or self._start_was_mentioned):
+        is_quoted, goes_on = after.startswith(_QUOTES), _SENTENCE_GOES_ON.match(after)
+        is_mid_sentence = _MID_SENTENCE.match(before)
+        if self._start_was_mentioned and (
+            is_quoted
+            or goes_on
+            or is_mid_sentence
+            or self._in_fence
+            or _SET_IN_MARKDOWN.match(before + after)
+        ):
             return True
-        if _MID_SENTENCE.match(before):
-            return self._start_was_mentioned or bool(_SENTENCE_GOES_ON.match(after))
-        return self._start_was_mentioned and self._in_fence
+        is_a_word = bool(is_mid_sentence and goes_on)
+        return is_a_word or (is_quoted and before.endswith(_QUOTES)) or self._is_code(after)
 
 
 def filtered(text: str) -> TextFilter:

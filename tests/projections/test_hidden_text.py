@@ -28,6 +28,7 @@ MARKED = [
     ('<think>My modelSolution="SECRET".</think>Hi.', "Hi.", False),
     ("<think>I write </think> last. SECRET</think>Hi.", "Hi.", False),
     ("A stray ` and <think>SECRET</think> a model", "A stray ` and  a model", False),
+    ("A stray ` and <think>SECRET `x`</think>", "A stray ` and ", False),
 ]
 OPENED_BY_THE_PROMPT = [
     "SECRET.</think>Hi.",
@@ -38,6 +39,8 @@ OPENED_BY_THE_PROMPT = [
     'Then modelSolution="SECRET".</think>Hi.',
     "No <think> tags, and `</think>` is SECRET.</think>Hi.",
     "```\nSECRET `x`</think>Hi.",
+    "A stray ` SECRET</think>Hi.",
+    "It is **SECRET**</think>**Hi.**",
 ]
 MENTIONED = [
     "In XML, <thought> opens an element and </thought> closes it.",
@@ -51,6 +54,12 @@ MENTIONED = [
     '{"name": "problem", "level": 3}',
     '```\n{"name": "conclude", "arguments": {}}\n```',
     "The field modelSolution holds it, or `modelSolution` does.",
+    "Write `<a><thought>` first, then ``x.split(</think>)[1]``.",
+    "The **<think>** tag, or _</think>_, is special.",
+    "Wrap it in <think>...</think> tags, or in <think></think>.",
+    "## <thinking> tags\n- <think> starts it\n* </think>: ends it",
+    "| <think> | opens |\n| </think> | closes |",
+    "~~~xml\n<thought>a</thought>\n~~~",
 ]
 
 
@@ -74,7 +83,11 @@ def test_what_is_hidden_wherever_the_stream_is_cut(whole, shown, has_call):
 def test_held_thinking_ends_at_its_closing_mark(whole):
     for pieces in every_cut(whole):
         found, heard = streamed(pieces, holds=True)
-        assert (heard.strip(), found.began_in_thinking, found.has_call) == ("Hi.", True, False)
+        assert (heard.strip(" \n*"), found.began_in_thinking, found.has_call) == (
+            "Hi.",
+            True,
+            False,
+        )
 
 
 @pytest.mark.parametrize("whole", MENTIONED)
@@ -84,7 +97,15 @@ def test_a_mark_that_is_only_mentioned_is_text(whole):
         assert (heard, found.has_call, found.ended_thinking) == (whole, False, False)
 
 
-PIECES = ["<think>", "</think>", "<tool_call>", "</tool_call>", "modelSolution", *"`\n m<='"]
+PIECES = [
+    "<think>",
+    "</think>",
+    "<tool_call>",
+    "</tool_call>",
+    "modelSolution",
+    "```",
+    *"`\n m<='*-~",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.lists(st.integers(0, 60)))
