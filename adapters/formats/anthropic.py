@@ -29,20 +29,10 @@ from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from . import anthropic_repair
 from .base import ErrorTest, Note, ProviderFormat, error_flag, listed, role_of, usage_of
+from .finish_reasons import stop_reason_for
 
 API = "anthropic-messages"
 
-_STOP_REASONS = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "aborted",
-    "schema_enforcement_failed": "error",
-    "server_timeout": "error",
-    # The turn goes on once the reply is sent back as it is.
-    "pause_turn": "paused",
-    "compaction": "paused",
-}
-_WHOLE = ("", "end_turn", "stop_sequence", "tool_use")
 _COUNTS = ("input", "output", "cache_read_input", "cache_creation_input")
 # Any other object in the place of content is a tool's own JSON.
 _LONE_BLOCKS = ("text", "tool_use", "tool_result")
@@ -136,15 +126,12 @@ def _read_assistant(source: JsonObject) -> Message:
         left_out = set(map(id, declined))
         parts = [_read_block(block) for block in as_list(content) if id(block) not in left_out]
         source = {**source, "beforeFallback": declined}
-    # After a reason that is not known, the calls may be cut short.
-    calling = "toolUse" if reason in _WHOLE else "error"
-    usual_stop = calling if ToolCall in map(type, parts) else "stop"
     own = {
         "role": ASSISTANT,
         **without(source, "type", "stop_reason", "stop_sequence", "usage"),
         "content": None,
         "api": API,
-        "stopReason": _STOP_REASONS.get(reason, usual_stop),
+        "stopReason": stop_reason_for(reason, has_calls=ToolCall in map(type, parts)),
     }
     if usage := as_object(source.get("usage")):
         own["usage"] = usage_of(*[usage.get(f"{count}_tokens") for count in _COUNTS])

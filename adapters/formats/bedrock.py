@@ -31,19 +31,13 @@ from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from .base import ErrorTest, Note, ProviderFormat, arguments_from, role_of, usage_of
 from .binary import standard_base64
+from .finish_reasons import cut_by
 from .turns import mended_turns
 
 # pi's name for it, streamed or not.
 API = "bedrock-converse-stream"
 
 _WHOLE = ("end_turn", "tool_use", "stop_sequence")
-# Any other is a failure.
-_STOP_REASONS = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "guardrail_intervened": "aborted",
-    "content_filtered": "aborted",
-}
 _COUNTS = ("input", "output", "cacheReadInput", "cacheWriteInput")
 # Where a block of Bedrock's own is kept, in a block of the log.
 _BLOCK = "bedrockBlock"
@@ -166,7 +160,7 @@ class Bedrock(ProviderFormat):
             raise InvalidInput("`output` has no `message`")
         message = _read_assistant(as_object(reply["output"]["message"]))
         if (reason := as_text(reply.get("stopReason"))) not in _WHOLE:
-            message = message.with_own(stopReason=_STOP_REASONS.get(reason, "error"))
+            message = message.with_own(stopReason=cut_by(reason))
         usage = as_object(reply.get("usage"))
         counts = [usage.get(f"{count}Tokens") for count in _COUNTS]
         return message.with_own(usage=usage_of(*counts)) if usage else message

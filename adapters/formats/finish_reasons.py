@@ -9,9 +9,12 @@ _WHOLE = frozenset(
 _NOT_WHOLE = {
     word: stop_reason
     for stop_reason, words in {
-        "length": "length model_length max_tokens max_output_tokens model_context_window_exceeded",
+        "length": "length model_length max_tokens max_output_tokens model_context_window_exceeded "
+        "continuation",
         "aborted": "content_filter content_filtered guardrail_intervened refusal sensitive safety "
-        "recitation blocklist prohibited_content spii cancelled",
+        "recitation language blocklist prohibited_content spii model_armor image_safety "
+        "image_prohibited_content image_recitation escalation pup_limited_disabled cancelled "
+        "steered",
         "error": "error failed incomplete network_error insufficient_system_resource "
         "server_timeout schema_enforcement_failed malformed_function_call malformed_tool_use "
         "malformed_model_output",
@@ -21,7 +24,12 @@ _NOT_WHOLE = {
 }
 
 
-def stop_reason_for(word: str, *, has_calls: bool, is_doubted: bool) -> str:
+def cut_by(word: str) -> str:
+    """The stop reason of a reply that is known not to be whole."""
+    return _NOT_WHOLE.get(word.lower(), "error")
+
+
+def stop_reason_for(word: str, *, has_calls: bool, is_doubted: bool = True) -> str:
     """After a word that is not known, calls may be cut short, so `is_doubted` fails them."""
     word = word.lower()
     if word in _NOT_WHOLE:

@@ -32,6 +32,7 @@ from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from .base import ErrorTest, Note, ProviderFormat, usage_of
 from .binary import standard_base64
+from .finish_reasons import cut_by
 from .turns import mended_turns
 
 API = "google-generative-ai"
@@ -40,15 +41,6 @@ MODEL = "model"
 STAND_IN = "skip_thought_signature_validator"
 
 _STAND_INS = (standard_base64(STAND_IN), b64encode(STAND_IN.encode()).decode())
-_BLOCKED = (
-    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
-    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
-    *("ESCALATION", "PUP_LIMITED_DISABLED"),
-)
-# Besides `STOP`. Any other is a failure.
-_STOP_REASONS = {"MAX_TOKENS": "length", "CONTINUATION": "length"} | dict.fromkeys(
-    _BLOCKED, "aborted"
-)
 # Where a part of Gemini's own is kept, in a block of the log.
 _PART = "geminiPart"
 _INLINE_TYPES = ("image/png", "image/jpeg", "image/webp", "application/pdf")
@@ -141,7 +133,7 @@ class Gemini(ProviderFormat):
         if _fields(whole.get("promptFeedback")).get("blockReason"):
             own["stopReason"] = "aborted"
         elif finish != "STOP" or whole.get("error"):
-            own["stopReason"] = _STOP_REASONS.get(finish, "error")
+            own["stopReason"] = cut_by(finish)
         if usage := _fields(whole.get("usageMetadata")):
             asked = _tokens(usage, "prompt", "toolUsePrompt"), _tokens(usage, "cachedContent")
             output = _tokens(usage, "candidates", "thoughts")

@@ -33,17 +33,12 @@ from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from . import openai_repair
 from .base import ErrorTest, Note, ProviderFormat, arguments_from, listed, role_of, usage_of
+from .finish_reasons import stop_reason_for
 from .gemini import signature_of
 from .openai_repair import result_id_key
 
 API = "openai-completions"
 
-_STOP_REASONS = {
-    **dict.fromkeys(("length", "model_length", "max_tokens"), "length"),
-    **dict.fromkeys(("content_filter", "sensitive"), "aborted"),
-    **dict.fromkeys(("error", "network_error", "insufficient_system_resource"), "error"),
-}
-_WHOLE = ("", "stop", "tool_calls", "function_call", "end", "eos", "end_turn", "tool_use")
 # What compatible servers add to a reply and need back.
 _ECHOED = (*REASONING_FIELDS, "reasoning_details", "extra_content")
 _OWN_PARTS = ("image_url", "file", "input_audio")
@@ -193,10 +188,8 @@ class OpenAI(ProviderFormat):
         if "message" not in choice and (key := "delta" if "delta" in choice else "text") in choice:
             raise InvalidInput(f"its choice has `{key}` in the place of a whole `message`")
         message = _read_assistant(as_object(choice.get("message")), self.api)
-        finish, usage = as_text(choice.get("finish_reason")).lower(), as_object(reply.get("usage"))
-        # After a reason that is not known, the calls may be cut short.
-        usual = message.stop_reason if finish in _WHOLE or not message.calls else "error"
-        own = {"stopReason": _STOP_REASONS.get(finish, usual)}
+        finish, usage = as_text(choice.get("finish_reason")), as_object(reply.get("usage"))
+        own = {"stopReason": stop_reason_for(finish, has_calls=bool(message.calls))}
         is_cut = "object" in reply and is_cut_short(finish, usage)
         if is_cut or not choice or reply.get("error") or choice.get("error"):
             own["stopReason"] = "error"

@@ -209,7 +209,7 @@ def read_reply(response: JsonObject, api: str = "") -> Message:
     finish, has_calls = as_text(response.get("finish_reason")), bool(reply.calls)
     raw = as_text(as_object(response.get("provider_details")).get("finish_reason"))
     # pydantic-ai gives no reason of its own for one that it does not know.
-    stop_reason = stop_reason_for(finish or raw, has_calls=has_calls, is_doubted=True)
+    stop_reason = stop_reason_for(finish or raw, has_calls=has_calls)
     if stop_reason in ("stop", "toolUse"):
         stop_reason = stop_reason_for(raw, has_calls=has_calls, is_doubted=False)
     # On Chat Completions, it takes a silent end for a normal one.

@@ -40,6 +40,7 @@ from .base import (
     role_of,
     usage_of,
 )
+from .finish_reasons import cut_by
 
 API = "openai-responses"
 
@@ -68,8 +69,6 @@ _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "imag
 _SETTINGS = ("additional_tools", "configuration_update", "compaction_trigger")
 # Required even when they are null, which a client's objects do not tell from missing.
 _NULLABLE = {"code_interpreter_call": ("code", "outputs"), "image_generation_call": ("result",)}
-# Why a response is incomplete. Any other reason is a failure.
-_STOP_REASONS = {"max_output_tokens": "length", "content_filter": "aborted", "steered": "aborted"}
 _CALL_DETAILS = ("namespace", "caller", "async")
 # Where an item of the provider's own is kept, in a block of the log.
 _ITEM = "responsesItem"
@@ -161,7 +160,7 @@ class Responses(ProviderFormat):
         status = reply.get("status", None if "object" in reply else "completed")
         if status == "incomplete":
             reason = as_text(as_object(reply.get("incomplete_details")).get("reason"))
-            own["stopReason"] = _STOP_REASONS.get(reason, "error")
+            own["stopReason"] = cut_by(reason)
         elif status != "completed" or reply.get("error"):
             own["stopReason"] = "aborted" if status == "cancelled" else "error"
         if usage := as_object(reply.get("usage")):
