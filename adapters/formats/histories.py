@@ -9,16 +9,20 @@ from typing import Any
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, TOOL, Message
-from ...domain.parts import Part, ToolResult, text, tool_result, words_in
+from ...domain.parts import Part, Text, ToolResult, text, tool_result, words_in
 from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
 from .base import ErrorTest, Format, error_flag
-from .marks import require_read
+from .marks import require_no_hidden_call, require_read
 from .spelling import as_meant
 
-# The second is what the OpenAI Agents SDK answers for a tool that raised.
+# With what the OpenAI Agents SDK answers for a tool that raised, was refused, hung or is unknown.
+# It stores a tool's dict as Python prints it.
 _STARTS_WITH_ERROR = re.compile(
-    r"\s*(error\b|An error occurred while running the tool\.)", re.IGNORECASE
+    r"\s*(error\b|An error occurred while running the tool\.|Tool execution was not approved\."
+    r"|Tool '[^']+' (timed out after|not found\.)|\{'error': (True|['\"][^'\"]|\{'))",
+    re.IGNORECASE,
 )
+_SAYING_KEYS = frozenset({"content", "parts"})
 # From 2001 to 2286. As milliseconds, these would all be in early 1970.
 _EPOCH_SECONDS = range(10**9, 10**10)
 
@@ -31,11 +35,19 @@ def read_history(
 ) -> list[JsonObject]:
     test: ErrorTest = (lambda t: bool(error_pattern.search(t))) if error_pattern else reads_as_error
     messages: list[Message] = []
-    for index, item in enumerate(as_meant(items)):
-        try:
-            messages += _read(written_in, item, test)
-        except InvalidInput as error:
-            raise type(error)(f"message {index}: {error}") from None
+    meant, index = as_meant(items), 0
+    try:
+        for index in range(len(meant)):
+            messages += _read(written_in, meant[index], test)
+        if not any(message.calls for message in messages):
+            for index in range(len(meant)):
+                require_no_hidden_call(meant[index])
+    except InvalidInput as error:
+        raise type(error)(f"message {index}: {error}") from None
+    is_blank = all(type(p) is Text and not p.text for message in messages for p in message.parts)
+    if is_blank and meant and all("role" in i and _SAYING_KEYS.isdisjoint(i) for i in meant):
+        keys = ", ".join(repr(key[:40]) for key in list(meant[0])[:6])
+        raise InvalidInput(f"no message has `content` or `parts`; message 0 has {keys}")
     stored = _stored([*system, *(_joined(messages) if written_in.joins_replies else messages)])
     return [
         {**message, "id": f"m{index}", "timestamp": millis_of(message.get("timestamp")) or 0}
@@ -68,7 +80,9 @@ def _flagged(part: Part, item: JsonObject | None) -> Part:
 def reads_as_error(words: str) -> bool:
     if _STARTS_WITH_ERROR.match(words):
         return True
-    return '"error"' in words and bool(as_object(unwrapped(words)).get("error"))
+    said = as_object(unwrapped(words)) if 'rror"' in words else {}
+    # The second is an MCP server's result, stored whole.
+    return bool(said.get("error")) or said.get("isError") is True
 
 
 def millis_of(moment: Any) -> int | None:

@@ -12,6 +12,7 @@ from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
 from ...domain.parts import (
+    AWAITS_APPROVAL,
     PDF,
     Media,
     Opaque,
@@ -93,7 +94,7 @@ class LangChain(WrittenFormat):
     name = "langchain"
     marks = frozenset(
         {f"type={spelling}" for spelling in _ROLES if spelling not in (USER, ASSISTANT)}
-        | {"lc", *_CALL_LISTS}
+        | {"lc", "role=ai", *_CALL_LISTS}
     )
     # Providers' own blocks stand in its `content` too.
     hints = frozenset(f"content.type={kind}" for kind in ("reasoning", *_CALL_BLOCKS))
@@ -217,6 +218,9 @@ def _read_block(given: Any) -> Part:
 def _read_reply(fields: JsonObject, rest: JsonObject, own: JsonObject, *, is_new: bool) -> Message:
     extra, about = (as_object(rest.get(key)) for key in ("additional_kwargs", "response_metadata"))
     calls = _read_calls(fields, extra)
+    # The reader of LangGraph's database says so of the reply that an interrupt holds up.
+    for call in calls if rest.pop(AWAITS_APPROVAL, False) else ():
+        call.block[AWAITS_APPROVAL] = True
     if extra:
         # LangChain would fall back on these when a transcript leaves a call out.
         rest["additional_kwargs"] = without(extra, "tool_calls", "function_call")

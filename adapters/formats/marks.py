@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, Message
-from ...domain.parts import Opaque, Part, Text, ToolCall, ToolResult
+from ...domain.parts import Media, Opaque, Part, Text, ToolCall, ToolResult
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 
 _NAMING_KEYS = frozenset({"role", "type", "kind", "part_kind"})
@@ -93,10 +94,43 @@ def require_read(item: JsonObject, messages: list[Message]) -> None:
             if type(part) is ToolCall:
                 _require_call(item, message.role, part)
                 says_something = True
-            elif (type(part) is Text and part.text) or _says_something(part):
+            # An image's caption may stand beside it.
+            elif (type(part) is Text and part.text) or (
+                type(part) is not Media and _says_something(part)
+            ):
                 says_something = True
     if messages and not says_something:
         _require_no_text(item, "its", has_content=not item.keys().isdisjoint(_HOLDERS))
+
+
+def require_no_hidden_call(item: JsonObject) -> None:
+    """For a history that seems to have no calls. Beside real ones, these would be an app's copy."""
+    role, content = item.get("role"), item.get("content")
+    if role not in (ASSISTANT, "model"):
+        return
+    if type(content) is str and content.startswith("{"):
+        inner = as_object(unwrapped(content))
+        if inner.get("role") == role or (inner.get("type") == "tool_use" and "id" in inner):
+            raise InvalidInput("its `content` is a message or a call as JSON text; parse it first")
+    for key, value in item.items():
+        if type(value) in (dict, list) and key not in _HOLDERS and _holds_a_call(value):
+            raise InvalidInput(f"its `{key[:40]}` holds a call that would go unread")
+
+
+def _names_a_tool(value: Any) -> bool:
+    """A count, or a setting, under the same key does not."""
+    keys = (key for each in as_list(value) or [value] for key in as_object(each))
+    return any(key.lower().endswith(("name", "function")) for key in keys)
+
+
+def _holds_a_call(value: Any) -> bool:
+    for key, inner in as_object(value).items():
+        if type(inner) is str:
+            if key.endswith("type") and names_a_call_or_result(inner):
+                return True
+        elif (names_a_call_or_result(key) and _names_a_tool(inner)) or _holds_a_call(inner):
+            return True
+    return any(map(_holds_a_call, as_list(value)))
 
 
 def _require_call(item: JsonObject, role: str, call: ToolCall) -> None:
@@ -125,15 +159,17 @@ def _says_something(part: Part) -> bool:
 def _require_no_text(
     source: JsonObject, whose: str, *, has_content: bool, read: tuple[str, ...] = ("content",)
 ) -> None:
-    """Where the usual key is missing, any prose counts. Beside it, only a key named for text."""
+    """Under a key named for text, or in a list of blocks. Without the usual key, any prose too."""
     for key, value in source.items():
-        if key in read:
+        if key in read or not value or _NOT_SAID.search(key.lower()):
             continue
-        inner = as_object(value)
-        words = value if type(value) is str else inner.get("text") or inner.get("content")
-        if inner and not has_content and key in ("result", "response"):
-            words = spelled_out(inner)
-        if type(words) is not str or not words.strip() or _NOT_SAID.search(key.lower()):
-            continue
-        if key.lower() in _TEXT_KEYS or (not has_content and _PROSE.search(words)):
-            raise InvalidInput(f"{whose} `{key[:40]}` holds text that would go unread")
+        for each in as_list(value) or [value]:
+            inner = as_object(each)
+            words = each if type(each) is str else inner.get("text") or inner.get("content")
+            if inner and not has_content and key in ("result", "response"):
+                words = spelled_out(inner)
+            if type(words) is not str or not words.strip():
+                continue
+            is_named = key.lower() in _TEXT_KEYS or (each is not value and "text" in inner)
+            if is_named or (not has_content and _PROSE.search(words)):
+                raise InvalidInput(f"{whose} `{key[:40]}` holds text that would go unread")

@@ -281,6 +281,9 @@ def _read_block(given: Any) -> Part:
     block = as_object(given)
     if block.get("type") in ("input_text", "output_text"):
         return part_of({**block, "type": "text"})
+    # The Assistants API's.
+    if block.get("type") == "text" and "value" in (held := as_object(block.get("text"))):
+        return text(as_text(held["value"]), annotations=held.get("annotations"))
     if block.get("type") != "text" and (chunk := _read_mistrals(block)):
         return chunk
     part = part_of(given)

@@ -5,14 +5,14 @@ from typing import Any
 from msgspec import Struct
 
 from ...domain.errors import InvalidInput
-from ...domain.messages import TOOL, message_of
+from ...domain.messages import message_of
 from ...domain.values import JsonObject, as_list, as_object, as_text
 from ..plain_json import plain, plain_items
 from . import pi
 from .base import Format
 from .binary import may_hold_bytes, with_base64
-from .marks import marks_in, names_a_call_or_result, require_read
-from .record import RECORD, looks_like_a_record
+from .marks import marks_in, names_a_call_or_result, require_no_hidden_call, require_read
+from .record import RECORD, is_surely_a_record, looks_like_a_record
 from .registry import FORMATS, READ, named
 from .spelling import as_meant
 from .strangers import seeming
@@ -84,10 +84,12 @@ def history_in(document: Any, format_name: str | None = None) -> History:
 
 
 def _format_of(fields: JsonObject, saved: list[JsonObject], format_name: str | None) -> Format:
-    if format_name is None and any(item.get("role") == TOOL for item in saved):
+    if format_name is None and is_surely_a_record(saved):
         return RECORD
     items = as_meant(saved)
     found = marks_in(items)
+    if format_name is None and "tool_calls" in found and any(map(_is_langchains_call, saved)):
+        found.add("role=ai")
     if format_name is not None:
         chosen = named(format_name, READ)
     elif found & RECORD.marks or (
@@ -108,6 +110,11 @@ def _format_of(fields: JsonObject, saved: list[JsonObject], format_name: str | N
     return chosen
 
 
+def _is_langchains_call(item: JsonObject) -> bool:
+    calls = as_list(item.get("tool_calls")) if item.get("role") == "ai" else ()
+    return any("args" in as_object(call) for call in calls)
+
+
 def _is_plain_talk(found: set[str], items: list[JsonObject]) -> bool:
     """Whether a record would read all of it. Only then may the wrapper have a say."""
     if found & _ALL_MARKS or found & _NEVER_A_RECORDS or unread(found, RECORD):
@@ -116,6 +123,7 @@ def _is_plain_talk(found: set[str], items: list[JsonObject]) -> bool:
         for item in items:
             if item.get("role") in ("user", "assistant"):
                 require_read(item, [message_of(item)])
+                require_no_hidden_call(item)
     except InvalidInput:
         return False
     return all("role" in item for item in items)

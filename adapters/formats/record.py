@@ -6,6 +6,8 @@ from ...domain.parts import ToolCall, parts_of, text, tool_result
 from ...domain.values import JsonObject, as_text
 from .base import ErrorTest, Format, role_of
 
+_OF_A_REPLY = frozenset({"api", "stopReason", "id", "timestamp"})
+
 
 class ChatRecord(Format):
     name = "record"
@@ -36,6 +38,11 @@ class ChatRecord(Format):
 
 
 RECORD = ChatRecord()
+
+
+def is_surely_a_record(messages: list[JsonObject]) -> bool:
+    """An export keeps the keys and blocks that its chat came with, other formats' marks too."""
+    return any(each.get("role") == TOOL or each.keys() >= _OF_A_REPLY for each in messages)
 
 
 def looks_like_a_record(fields: JsonObject, messages: list[JsonObject]) -> bool:

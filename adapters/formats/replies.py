@@ -11,6 +11,8 @@ from .marks import marks_in, require_read
 from .recognition import unread
 from .registry import REPLIES, named
 
+_ENVELOPES = ("output", "response", "candidates", "stream")
+
 
 def read_reply(given: Any, format_name: str) -> Message:
     written_in = named(format_name, REPLIES)
@@ -26,7 +28,9 @@ def read_reply(given: Any, format_name: str) -> Message:
         raise InvalidInput("invalid message: role: must be 'assistant'")
     try:
         message = written_in.read_reply(reply)
-        require_read(inner or reply, [message])
+        # What stands around a reply is nobody's say: it may echo the request's instructions.
+        is_wrapped = any(key in reply for key in written_in.reply_keys if key in _ENVELOPES)
+        require_read({} if is_wrapped else inner or reply, [message])
     except InvalidInput as error:
         raise type(error)(f"invalid message: {error}") from None
     return message

@@ -18,6 +18,7 @@ from msgspec import json, msgpack, to_builtins
 
 from ...domain.errors import InvalidInput
 from ...domain.limits import MAX_DOCUMENT_SIZE
+from ...domain.parts import AWAITS_APPROVAL
 from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, millis_from_iso
 from ..plain_json import check_document_size
 
@@ -28,6 +29,7 @@ _HEADER = b"SQLite format 3\0"
 _SIDE_FILES = ("-wal", "-journal")
 _MESSAGES = "messages"
 _OVERWRITE = "__overwrite__"
+_INTERRUPT = "__interrupt__"
 _REMOVE_ALL = "__remove_all__"
 # LangGraph's msgpack extension types. Up to the first of these, each is (module, class, value).
 _LAST_OBJECT, _DELTA_SNAPSHOT = 5, 7
@@ -180,6 +182,8 @@ class _Thread:
             plain = to_builtins(list(messages.values()), str_keys=True)
         except (TypeError, RecursionError) as error:
             raise InvalidInput(f"its messages are not JSON data: {error}") from None
+        if self._writes("", root, _INTERRUPT):
+            _hold_newest_calls(plain)
         return {_MESSAGES: plain, "updatedAt": as_text(checkpoint.get("ts")) or None}
 
     def _rows(self, columns: str, table: str, rest: str, *values: Any) -> list[Any]:
@@ -227,6 +231,14 @@ class _Thread:
             for update in step:
                 _merge(messages, update)
         return messages
+
+
+def _hold_newest_calls(messages: list[Any]) -> None:
+    """The thread waits for a person, and runs these calls when it is resumed."""
+    said = (as_object(as_object(each).get("kwargs") or each) for each in reversed(messages))
+    newest = next((each for each in said if "tool_call_id" not in each), None)
+    if newest and newest.get("tool_calls"):
+        newest[AWAITS_APPROVAL] = True
 
 
 def _values(checkpoint: JsonObject) -> JsonObject:

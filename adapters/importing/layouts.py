@@ -141,8 +141,8 @@ def _note_on(torn: list[Line], last: int) -> str | None:
     if not torn:
         return None
     first = torn[0].number
-    if first == last:
+    if first == last and isinstance(torn[0].fault, CutShort):
         return f"line {first} was cut short; the chat was read up to it"
     if len(torn) == 1:
-        return f"line {first} is torn; the chat was read without it"
+        return f"line {first} is torn ({torn[0].fault}); the chat was read without it"
     return f"{len(torn):,} lines are torn, from line {first} on; the chat was read without them"

@@ -49,6 +49,13 @@ def completion(message, finish="tool_calls", **fields):
         (user([USE]), "content"),
         ({"role": "tool", "tool_call_id": "p", "result": {"rows": 1}}, "result"),
         ({"role": "tool_result", "content": "Posed."}, "tool_result"),
+        ({"role": "user", "items": [{"content_type": "text", "text": "Seven."}]}, "items"),
+        ({"role": "user", "segments": ["It is seven, I think."]}, "segments"),
+        ({**user([{"type": "image_url", "image_url": {"url": "a:b"}}]), "text": "This?"}, "text"),
+        ({"role": "assistant", "items": [{"content_type": "function_call"}]}, "items"),
+        ({**says("So."), "additional_kwargs": {"tool_calls": [CALL]}}, "additional_kwargs"),
+        (says(json.dumps(CALLING)), "JSON text"),
+        (says(json.dumps(USE)), "JSON text"),
     ],
 )
 def test_what_would_go_unread_is_refused_by_message_and_key(wrapper, message, key):
@@ -64,6 +71,9 @@ def test_what_would_go_unread_is_refused_by_message_and_key(wrapper, message, ke
         {**says(""), "created": "Sat Jan 2 2027", "errorMessage": "It ran out of time."},
         {"role": "tool", "tool_call_id": "p", "content": {"tool_calls": 2, "parts": ["bolt"]}},
         user('[{"type": "tool_result", "tool_use_id": "p", "content": "Pasted."}]'),
+        user(json.dumps(CALLING)),
+        says(json.dumps({"tool_calls": [CALL]})),
+        {**says("So."), "usage": {"tool_calls": {"search": 2}}, "metadata": {"tool_calls": []}},
     ],
 )
 def test_what_is_only_odd_is_kept(message):
@@ -81,6 +91,14 @@ def test_what_is_only_odd_is_kept(message):
         ({"success": False}, True),
         ({"error": {"code": 500}}, True),
         ({"content": "An error occurred while running the tool. Please try again."}, True),
+        ({"content": "Tool execution was not approved."}, True),
+        ({"content": "Tool 'problem' timed out after 2 seconds."}, True),
+        ({"content": "Tool 'problem' not found."}, True),
+        ({"content": str({"error": "No room."})}, True),
+        ({"content": str({"error": None, "id": 1})}, False),
+        ({"content": str({"error": "", "id": 1})}, False),
+        ({"content": '{"content": [], "isError": true}'}, True),
+        ({"content": '{"content": [], "isError": false}'}, False),
         ({"content": "Error bars are drawn.", "is_error": False}, False),
         ({"error": None, "status": "completed"}, False),
     ],
@@ -96,6 +114,46 @@ def test_an_apps_own_labels_and_key_for_the_call_id_change_nothing():
     history = [{**HI, "kind": "request"}, {**CALLING, "type": "tool_call"}, answer]
     fixed = repair(history)
     assert (fixed.format, fixed.state.pending_problem, fixed.history) == ("openai", True, history)
+
+
+def test_a_history_whose_text_is_all_under_an_unknown_key_is_refused():
+    with pytest.raises(InvalidInput, match="'utterance'"):
+        repair([{"role": "user", "utterance": "7"}, {"role": "assistant", "utterance": "Yes!"}])
+
+
+def test_an_assistants_threads_text_is_read():
+    block = {"type": "text", "text": {"value": "Seven.", "annotations": []}}
+    assert repair([user([block])]).state.title == "Seven."
+
+
+@pytest.mark.parametrize("is_event", [False, True])
+def test_a_response_that_ran_out_before_its_first_item_is_recorded(is_event):
+    cut = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+    given = {"object": "response", "output": [], "instructions": "Be a kind tutor.", **cut}
+    given = {"type": "response.incomplete", "response": given} if is_event else given
+    assert read_reply(given, "responses").stop_reason == "length"
+
+
+def test_an_apps_copy_of_the_calls_is_no_reason_to_refuse():
+    answer = {"role": "tool", "tool_call_id": "p", "content": "Posed."}
+    summary = {**says("There."), "metadata": {"tool_calls": [CALL]}}
+    assert repair([HI, CALLING, answer, summary]).state.calls.acked == 1
+
+
+def test_an_export_is_a_record_whatever_marks_its_chat_came_with(sqlite_log):
+    photo = {"type": "input_image", "file_id": "file-1"}
+    chat = sqlite_log.import_record({"id": "a", "input": [user([photo]), says("A cat.")]}).id
+    exported = sqlite_log.export(chat)
+    # Format 1 kept these unread.
+    exported["messages"][1]["parts"] = [{"type": "tool-search", "toolCallId": "s", "input": {}}]
+    sqlite_log.import_record({**exported, "id": "b"})
+    assert sqlite_log.export("b") == {**exported, "id": "b"}
+
+
+def test_calls_of_the_role_ai_get_langchains_errored_result():
+    calling = {"role": "ai", "content": "", "tool_calls": [{"id": "p", "name": "f", "args": {}}]}
+    fixed = repair([{"role": "human", "content": "Hi."}, calling])
+    assert (fixed.format, fixed.history[-1]["status"]) == ("langchain", "error")
 
 
 def test_results_of_another_format_than_their_calls_are_refused():

@@ -4,7 +4,7 @@ import pytest
 
 from support.chats import call, json_lines, reply, result, text, user
 from support.needs import public_data
-from tutorlog import InvalidInput, repair
+from tutorlog import Contradiction, InvalidInput, repair
 from tutorlog.adapters.importing.documents import read_document
 
 
@@ -25,6 +25,15 @@ def test_the_model_gets_sections_and_edited_messages(sqlite_log):
     sent = [message["content"] for message in sqlite_log.transcript(chat, "openai")["messages"]]
     assert sent == ["Teach.\n\nBe kind.", "Short.", "Next."]
     assert all(words in str(sqlite_log.export(chat)) for words in ("Long.", "Wrong."))
+
+
+def test_an_edit_of_a_message_that_is_imported_already_is_refused(sqlite_log):
+    lines = session(user("Long."), reply(text("Well.")))
+    chat = sqlite_log.import_record(lines).id
+    edit = {"type": "context_edit", "id": "x", "parentId": "e1", "targetId": "e0"}
+    with pytest.raises(Contradiction, match="message 0"):
+        sqlite_log.import_record([*lines, {**edit, "replacement": {"content": "Short."}}])
+    assert sqlite_log.export(chat)["messages"][0]["content"] == "Long."
 
 
 def test_an_entry_whose_parent_was_torn_follows_the_line_before():

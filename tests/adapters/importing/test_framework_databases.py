@@ -9,7 +9,7 @@ from typing import Annotated, TypedDict
 import pytest
 
 from support.frameworks import die, killed
-from tutorlog import InvalidInput
+from tutorlog import InvalidInput, repair
 from tutorlog.adapters.importing.databases import ForeignDatabase, histories_in
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -115,6 +115,25 @@ def test_a_thread_stopped_inside_a_subgraph_has_its_messages(tmp_path):
     with saver_at(tmp_path / "db") as saver:
         graph_of(inner.compile()).compile(saver).invoke({"messages": "Hi."}, THREAD)
     assert said_in(tmp_path / "db") == {"t": ["Hi.", "Inside."]}
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_call_behind_an_interrupt_waits_until_the_learner_writes_again(is_nested, tmp_path):
+    from langchain_core.messages import AIMessage
+    from langgraph.types import interrupt
+
+    def repaired():
+        return repair(dict(histories_in(tmp_path / "db"))["t"])
+
+    calling = AIMessage("", id="a", tool_calls=[{"id": "c", "name": "pay", "args": {}}])
+    graph = graph_of(lambda _: {"messages": [calling]})
+    graph.add_node("wait", lambda _: interrupt("Go on?")).add_edge("node", "wait")
+    with saver_at(tmp_path / "db") as saver:
+        agent = (graph_of(graph.compile()) if is_nested else graph).compile(saver)
+        agent.invoke({"messages": "Hi."}, THREAD)
+        assert (repaired().changes, repaired().findings) == ([], [])
+        agent.update_state(THREAD, {"messages": [calling, ("user", "Well?")]})
+        assert len(repaired().changes) == 1
 
 
 def test_what_a_checkpoint_names_is_never_run(tmp_path):
