@@ -10,7 +10,7 @@ from support.browser import (
     visitor,
 )
 from support.needs import ROOT
-from support.provider import Provider
+from support.provider import Provider, Reply
 from support.server import serving
 from support.turns import model_environment
 
@@ -39,6 +39,10 @@ def provider():
 def model(tmp_path_factory, provider):
     db = tmp_path_factory.mktemp("model") / "chats.db"
     with serving(db, **model_environment("openai", provider)) as server:
+        # A model's first reply is not streamed, in case it is thinking. Any test can come first.
+        provider.script(Reply("Hello."))
+        hello = {"type": "text", "text": "Hello."}
+        server.post(f"/v1/chats/{server.start_chat()}/turns", json=hello).raise_for_status()
         yield server
 
 
