@@ -1,4 +1,4 @@
-"""Databases as format 1 wrote them. Every later release must open them: never remake the files."""
+"""Databases as each format wrote them. Later releases must open them: never remake the files."""
 
 import json
 import multiprocessing
@@ -26,14 +26,19 @@ from tutorlog.adapters.store.sqlite.database import SQLite
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
+@pytest.fixture
+def fixture():
+    return FIXTURES / "format-1"
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
-def old_db(request, tmp_path):
+def old_db(request, tmp_path, fixture):
     if request.param == "sqlite":
-        yield shutil.copy(FIXTURES / "format-1.sqlite", tmp_path)
+        yield shutil.copy(f"{fixture}.sqlite", tmp_path)
         return
     need(binary("psql"), "psql")
     with bare_database(request.getfixturevalue("postgres_admin_url")) as url:
-        restore = [binary("psql"), "-X", "-v", "ON_ERROR_STOP=1", "-f", FIXTURES / "format-1.sql"]
+        restore = [binary("psql"), "-X", "-v", "ON_ERROR_STOP=1", "-f", f"{fixture}.sql"]
         subprocess.run([*restore, url], check=True, capture_output=True)
         yield url
 
@@ -85,6 +90,20 @@ def empty_db(old_db, tmp_path, request):
 
 def test_format_1_is_migrated_on_opening(old_db, empty_db):
     assert_reads_as_it_was_written_and_takes_commands(old_db)
+    TutorLog(empty_db).close()
+    assert schema_of(old_db) == schema_of(empty_db)
+
+
+@pytest.mark.parametrize("fixture", [FIXTURES / "format-2"])
+def test_format_2_opens_whole(old_db, empty_db, fixture):
+    expected = json.loads(fixture.with_suffix(".json").read_text())
+    with TutorLog(old_db, create=False) as log:
+        found = contents(log)
+        for name in ("states", "attempts", "feed"):
+            found[name] = known_fields(found[name], expected[name])
+        assert found == expected
+        assert log.image("hosted", 2, 0).mime_type == "image/png"
+        assert log.record_result("hosted", "b", "Booked.").needs_continuation
     TutorLog(empty_db).close()
     assert schema_of(old_db) == schema_of(empty_db)
 
