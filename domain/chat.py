@@ -212,6 +212,8 @@ def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
     if not chat.reply.failed:
         chat.needs_continuation = stop_reason == PAUSED
         chat.answered_at = event.originator_version
+        if chat.recovery.max_tokens:
+            chat.recovery = chat.recovery.answered_by(as_text(event.data.get("model")))
     return NO_EFFECT
 
 

@@ -1,6 +1,7 @@
 """What later transcripts do without, because a provider refused it."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .values import JsonObject
 
@@ -13,23 +14,34 @@ class Recovery(Struct, frozen=True, omit_defaults=True, gc=False):
     unsigned_before: int = 0
     # Media between each two positions becomes a note.
     without_media: tuple[tuple[int, int], ...] = ()
+    # The first to answer within `max_tokens`, whose window that budget describes.
+    model: str = ""
 
     def after(self, details: JsonObject, position: int, answered_at: int) -> "Recovery":
         """With one more fact. `answered_at` is the place of the newest reply that did not fail."""
         cause, budget = details.get("cause"), details.get("maxTokens")
-        if cause == "too_long" and type(budget) is int and 0 < budget < 2**31:
-            return Recovery(budget, self.unsigned_before, self.without_media)
+        if cause == "too_long":
+            is_budget = type(budget) is int and 0 < budget < 2**31
+            return replace(self, max_tokens=budget if is_budget else None, model="")
         if cause == "new_media" and len(self.without_media) < _MOST_STRETCHES:
-            stretches = (*self.without_media, (answered_at, position))
-            return Recovery(self.max_tokens, self.unsigned_before, stretches)
+            return replace(self, without_media=(*self.without_media, (answered_at, position)))
         if cause in ("new_media", "media"):
-            return Recovery(self.max_tokens, position, ((0, position),))
+            return replace(self, unsigned_before=position, without_media=((0, position),))
         if cause == "old_media":
             newer = [stretch for stretch in self.without_media if stretch[1] > answered_at]
-            return Recovery(self.max_tokens, position, ((0, answered_at + 1), *newer))
+            stretches = ((0, answered_at + 1), *newer)
+            return replace(self, unsigned_before=position, without_media=stretches)
         if cause == "signature":
-            return Recovery(self.max_tokens, position, self.without_media)
+            return replace(self, unsigned_before=position)
         return self
+
+    def answered_by(self, model: str) -> "Recovery":
+        """Another model has a window of its own."""
+        if model in ("", self.model):
+            return self
+        return (
+            replace(self, max_tokens=None, model="") if self.model else replace(self, model=model)
+        )
 
     def drops_media_at(self, position: int) -> bool:
         return any(start < position < end for start, end in self.without_media)

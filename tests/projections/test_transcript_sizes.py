@@ -119,6 +119,17 @@ def test_an_overflow_sets_a_budget_that_outlives_the_turn_and_an_export(log, wor
     assert log.transcript("c", "openai")["messages"][-1]["content"] == "More."
 
 
+def test_a_budget_lasts_until_another_model_answers(log):
+    log.import_record(record(*[user("Word " * 100), reply(text("So."))] * 70))
+    assert log.recover("c", "prompt is too long: 9000 tokens > 4000 maximum")
+    is_whole = []
+    for model in ("small", "", "small", "large"):
+        log.send("c", text("More."))
+        log.record_step("c", reply(text("So."), model=model))
+        is_whole.append(json.dumps(log.transcript("c", "openai")).count("Word") == 7000)
+    assert is_whole == [False, False, False, True]
+
+
 def test_refused_media_and_signatures_are_given_up_one_step_at_a_time(log):
     log.import_record(
         record(user([picture()]), reply(SIGNED, text("So."), **CLAUDE), user([picture(3)]))
