@@ -1,6 +1,7 @@
 """The AI SDK's UI message stream, for a stock `useChat`."""
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -26,6 +27,9 @@ from .thread import (
     screen_of,
 )
 from .trimming import HistoryRoute
+
+# A turn can end between a client's load and its rejoining, so a recent one is sent again.
+_LOAD_TO_REJOIN = timedelta(seconds=30)
 
 
 class _NoTurnError(Exception):
@@ -160,8 +164,12 @@ async def _sent(request: Request, body: UseChatRequest, key: Key) -> AsyncIterat
 
 async def _rejoined(request: Request, chat_id: str) -> AsyncIterator[JsonObject]:
     taken = await take(request, Asked(chat_id, None))
-    if not taken.before.turn_running:
-        raise _NoTurnError
+    state = taken.before
+    if not state.turn_running:
+        is_recent = datetime.now(UTC) - state.updated_at < _LOAD_TO_REJOIN
+        newest = await log_of(request).messages(chat_id, limit=1, newest_first=True)
+        if not is_recent or all(map(is_input, newest)):
+            raise _NoTurnError
     return await _chunks(request, taken, adds=False)
 
 
@@ -187,7 +195,7 @@ async def use_chat(
 async def resume_use_chat(
     chunks: Annotated[AsyncIterator[JsonObject], Depends(_rejoined)],
 ) -> AsyncIterator[ServerSentEvent]:
-    """The running turn's reply, from its start."""
+    """The reply of a turn that runs or has just ended, from its start."""
     async for chunk in chunks:
         yield ServerSentEvent(data=chunk)
     yield _DONE

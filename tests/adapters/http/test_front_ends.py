@@ -6,6 +6,7 @@ import io
 import json
 import random
 import threading
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -214,6 +215,17 @@ def test_leaving_rejoining_and_stopping(screen):
     screen.api.post(f"/v1/chats/{screen.chat}/stop", headers=screen.headers).raise_for_status()
     seen = screen()
     assert (seen["lines"][-1], seen.get("error")) == ("assistant: Long…", None)
+
+
+def test_a_turn_that_ends_between_the_load_and_the_rejoining_is_shown_whole(screen):
+    screen.tutor.then("Well…")
+    screen.run("until", "Well…", "say", "Hi")
+    screen("leave")
+    screen.open()
+    screen.tutor.go_on.set()
+    while screen.log.state(screen.chat).turn_running:
+        time.sleep(0.01)
+    assert screen("rejoin")["lines"] == ["user: Hi", "assistant: Well… done."]
 
 
 def test_photos(screen):
