@@ -14,10 +14,11 @@ _INVALID = re.compile(r"invalid.request|invalid.argument|validationexception")
 _BUSY = re.compile(r"rate.limit|throttl|resource.exhausted|overloaded")
 _LONGEST_TEXT = 4000
 _TOO_LONG = re.compile(
-    r"context.(?:length|window|size|limit)|(?:prompt|input) is too long"
-    r"|input tokens? (?:count|exceed)"
-    r"|number of tokens allowed|maximum prompt length|reduce the length of the messages"
-    r"|model token limit|request.too.large|string too long|payload size exceeds|^model_length "
+    r"context.(?:length|window|size|limit)|(?:prompt|input) (?:is )?too long|prompt exceeds max"
+    r"|(?:prompt|input) tokens? (?:count|exceed)|range of input length"
+    r"|maximum (?:allowed )?(?:prompt|model|input) length|number of tokens allowed"
+    r"|reduce the length of the messages|model token limit"
+    r"|request.too.large|string too long|payload size exceeds|^model_length "
 )
 _WINDOW = re.compile(
     r"(?:maximum (?:context|prompt) length is|tokens allowed|context size|n_ctx|token limit"

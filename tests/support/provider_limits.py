@@ -1,8 +1,11 @@
 """Each provider's limits on a request's size and images, and its words for refusing one.
 
-The figures are from Anthropic's and OpenAI's vision guides, Firebase's page on Gemini's input
-files, and botocore's model of Converse. Gemini's words for a bad image, and all for an overflow,
-are as users have reported them.
+None was met on a hosted provider. Where a limit differs by model or has been raised, this is a
+lower one. Anthropic's counts, pixels and request size are from its vision guide, and Bedrock's
+figures from botocore's model of Converse. Gemini's count and image size are from Vertex AI's page
+on image understanding. OpenAI's figures, Gemini's request size and Anthropic's image size are as
+others quote them. The words are as users have reported them, Anthropic's standing in for every
+provider's where a count or a size is exceeded.
 """
 
 import base64
@@ -18,7 +21,7 @@ LIMITS = {
     "anthropic": (100, 5 * 2**20, 8000, 32_000_000),
     "openai": (500, 20_000_000, None, 50_000_000),
     "responses": (500, 20_000_000, None, 50_000_000),
-    "gemini": (3000, 20_000_000, None, 20_000_000),
+    "gemini": (3000, 7_000_000, None, 20_000_000),
     "bedrock": (20, 5_000_000, 8000, None),
 }
 TOO_LONG = {
@@ -46,7 +49,7 @@ def media_fault(api, body):
     written = json.dumps(body)
     images, (count, size, side, total) = _IMAGE.findall(written), LIMITS[api]
     if total and len(written) > total:
-        return "Request too large"
+        return "request_too_large: Request exceeds the maximum size"
     if len(images) > count:
         return f"Too much media: 0 document pages + {len(images)} images > {count}"
     side = 2000 if api == "anthropic" and len(images) > 20 else side
@@ -54,8 +57,10 @@ def media_fault(api, body):
         kind, longest = _read(data)
         if kind is None or (api, kind) == ("gemini", "GIF"):
             return BAD_IMAGE[api]
-        if len(data) > size or longest > (side or longest):
-            return f"image exceeds the maximum of {size} bytes or {side} pixels"
+        if len(data) > size:
+            return f"image exceeds {size // 10**6} MB maximum: {len(data)} bytes > {size} bytes"
+        if longest > (side or longest):
+            return f"At least one of the image dimensions exceed max allowed size: {side} pixels"
     return None
 
 

@@ -122,6 +122,13 @@ def test_an_own_loop_recovers_with_the_official_client(sqlite_log, api):
         ("model_context_window_exceeded", None, "too_long"),
         ("model_length", None, "too_long"),
         ("max_tokens", None, None),
+        (
+            "The prompt (length 9000) is longer than the maximum model length of 8192",
+            400,
+            "too_long",
+        ),
+        ("Range of input length should be [1, 30720]", 400, "too_long"),
+        ("Prompt exceeds max length", 400, "too_long"),
         ("input length and `max_tokens` exceed context limit: 9 + 9 > 10", 400, "too_long"),
         ("{'type': 'invalid_request_error', 'message': 'Could not process image'}", 200, "media"),
         ("{'type': 'rate_limit_error', 'message': 'input tokens exceed your rate'}", 200, None),
