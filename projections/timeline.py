@@ -39,10 +39,13 @@ class Timeline:
     excerpt: str
     then: Report
     final: Report
+    # A pose or conclusion is between its call and its ack, where the readings part for a moment.
+    awaits_result: bool
 
     @property
     def readings_differ(self) -> bool:
-        return _place(self.then.active_problem) != _place(self.then.result_blind_problem)
+        true, blind = self.then.active_problem, self.then.result_blind_problem
+        return _place(true) != _place(blind) and not self.awaits_result
 
 
 def timeline_of(chat_id: str, events: Iterable[e.Event], at: int, page_size: int) -> Timeline:
@@ -50,6 +53,7 @@ def timeline_of(chat_id: str, events: Iterable[e.Event], at: int, page_size: int
     replay, chat = Replay(chat_id), Chat(chat_id)
     moments: list[Moment] = []
     excerpt, then = "", replay.report()
+    under_way: list[Call] = []
     # To the end of the log, because a result past this page settles a call on it.
     for event in events:
         replay.extend([event])
@@ -58,7 +62,12 @@ def timeline_of(chat_id: str, events: Iterable[e.Event], at: int, page_size: int
             moments.append(_moment(event, effect, chat.roles))
         if chat.version == at:
             excerpt, then = _excerpt(event), replay.report()
-    return Timeline(moments, excerpt, then, replay.report() if chat.version > at else then)
+            moves = (call for call in chat.reply.calls if call.role in ("opens", "closes"))
+            under_way = [call for call in moves if call.status == "dangling"]
+    waiting = chat.reply.waiting_calls
+    are_healthy = all(call.status == "acked" or call in waiting for call in under_way)
+    final = replay.report() if chat.version > at else then
+    return Timeline(moments, excerpt, then, final, bool(under_way) and are_healthy)
 
 
 def _moment(event: e.Event, effect: Effect, roles: Roles) -> Moment:

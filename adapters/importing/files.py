@@ -28,7 +28,7 @@ from .layouts import Layout, Saved, saved_in
 _HEAD_BYTES = 16
 _NO_FILE = "no .json or .jsonl file in it, nor a framework's database"
 _NO_CHAT = "it starts with no chat, so the rest was not read"
-_SUFFIXES = (".json", ".jsonl", ".ndjson")
+SUFFIXES = (".json", ".jsonl", ".ndjson")
 _STEM_LENGTH = 60
 _UNKNOWN_LINES_TO_GIVE_UP = 3
 
@@ -75,7 +75,7 @@ def _search(folder: Path) -> list[Path | Unreadable]:
 
 def _is_wanted(path: Path) -> bool:
     """A framework's database can have any name. Other databases, ours among them, are left."""
-    if path.name.lower().endswith(_SUFFIXES):
+    if path.name.lower().endswith(SUFFIXES):
         return True
     try:
         if not (path.is_file() and is_database(path)):

@@ -22,9 +22,11 @@ class ChatFilter:
     needs_continuation: bool | None = None
     pending_problem: bool | None = None
     pending_question: bool | None = None
+    # Either of those two.
+    waiting: bool = False
 
     def conditions(self, now: int) -> tuple[list[str], list[Any]]:
-        """All but `q`, with their values. Flags are spelled as in their partial indexes."""
+        """All but `q` and `waiting`, with values. Flags are spelled as in their partial indexes."""
         where, values = within(self.tenant, self.learner)
         flags = {
             "erased": False,

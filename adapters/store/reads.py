@@ -40,6 +40,7 @@ _ATTEMPTS = (
 )
 _NEWEST_FIRST = "activity DESC, chat_id DESC"
 _SEARCHED_BY_INDEX = 1000
+_WAITING = ("pending_problem", "pending_question")
 _URGENT = "~"
 _COUNTED = ("needs_attention", "has_findings", "pending_question", "pending_problem")
 
@@ -98,7 +99,21 @@ class Reads:
     def _newest(
         self, wanted: ChatFilter, after: tuple[int, str] | None, count: int
     ) -> tuple[Rows, bool]:
+        if not wanted.waiting:
+            return self._newest_where(wanted, after, count)
+        # Each half has an index, and their union has none.
+        halves = [self._newest_where(wanted, after, count, half) for half in _WAITING]
+        # A half that is full of bytes tells nothing of what lies past its last row.
+        ends = [_place_of(rows[-1]) for rows, is_full in halves if is_full]
+        found = {row[0]: row for rows, _ in halves for row in rows}.values()
+        known = (row for row in found if all(_place_of(row) >= end for end in ends))
+        return sorted(known, key=_place_of, reverse=True)[:count], bool(ends)
+
+    def _newest_where(
+        self, wanted: ChatFilter, after: tuple[int, str] | None, count: int, *also: str
+    ) -> tuple[Rows, bool]:
         where, values = wanted.conditions(now_ms())
+        where += also
         if after is not None:
             where.append("(activity, chat_id) < (?, ?)")
             values += after
@@ -207,17 +222,15 @@ class Reads:
         """The chat in which a command was stored under this idempotency key, if one was."""
         return chat_under(self._app.database, key, now_ms())
 
-    def chats_of(self, learner: str) -> list[str]:
-        rows = self._query(
-            "SELECT chat_id FROM tutorlog_chats WHERE learner = ?", [to_column(learner)]
-        )
-        return [from_column(chat_id) for (chat_id,) in rows]
-
     def _rebuilt_state(self, chat_id: str) -> ChatState:
         """A damaged row is left for `heal` to report, and one under older rules is refolded."""
         chat = require_present(self._app.chats.load(chat_id))
         is_older = chat.stored.rules < RULES_VERSION
         return self._writer.transact(chat_id, state_now) if is_older else state_now(chat)
+
+
+def _place_of(row: Row) -> tuple[int, str]:
+    return row[1], row[0]
 
 
 def _stored_state(row: tuple[Any, ...]) -> ChatState | None:

@@ -1,4 +1,4 @@
-"""The learner's side: the home view and a chat. All of it is safe for a learner."""
+"""The chat view. All of it is safe for a learner."""
 
 import asyncio
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from ...domain.inputs import MAX_IMAGES, EditInput, Input, RegenerateInput
-from ...domain.limits import MAX_NAME_LENGTH, MAX_PICKS, MAX_TITLE_LENGTH
 from ...projections.learner_view import Message
 from ...projections.resumption import NEWEST_EVENTS, is_owed, resumption_of
 from ...projections.summary import ChatState
@@ -23,12 +22,6 @@ pieces = APIRouter(prefix="/page/chats/{chat_id}", route_class=LearnerRoute)
 
 MESSAGES_A_PAGE = 40
 _MESSAGES_AN_UPDATE = 12
-
-
-@pages.get("/")
-async def home(request: Request) -> Response:
-    limits = {"picks": MAX_PICKS, "name": MAX_NAME_LENGTH, "title": MAX_TITLE_LENGTH}
-    return await page(request, "home.html", view="home", current=None, limits=limits)
 
 
 @pages.get("/chats/{chat_id}")

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...projections.shown import shown_parts
 from ..api.lanes import Lanes
+from ..formats.registry import FORMATS
 from ..http.context import USER
 from ..http.prefix import url
 from .prose import Prose
@@ -46,7 +47,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters.update(age=age, segment=_segment, shown_parts=shown_parts)  # pyright: ignore
-_TEMPLATES.globals.update(url=url)  # pyright: ignore
+_TEMPLATES.globals.update(url=url, formats=FORMATS)  # pyright: ignore
 
 
 async def render(template: str, **values: Any) -> str:

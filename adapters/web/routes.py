@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI, Response
 from fastapi.staticfiles import StaticFiles
 
-from . import chat, frame, replay, sends, session
+from . import chat, frame, home, imports, progress, replay, sends, session, triage
 
 
 class _Assets(StaticFiles):
@@ -18,13 +18,16 @@ class _Assets(StaticFiles):
 
 def add_to(app: FastAPI) -> None:
     for router in (
+        home.pages,
         chat.pages,
+        triage.pages,
+        progress.pages,
         replay.pages,
         chat.pieces,
         sends.pieces,
         sends.inputs,
         frame.pieces,
-        replay.pieces,
+        imports.pieces,
         session.pieces,
     ):
         app.include_router(router, include_in_schema=False)

@@ -14,6 +14,7 @@ from ..http_client import connections
 from ..report import Line, rate
 from ..server import EMPTY_ROUTE, serving
 from ..workload import Author
+from . import overviews
 
 _LEARNER = "l-17"
 _CLIENTS = 16
@@ -112,6 +113,8 @@ async def page(bench):
             times = await race(views, run, rounds)
     for view, seconds in times.items():
         yield Line(view, seconds)
+    async for line in overviews.across_chats(bench):
+        yield line
 
 
 async def streaming_turns(bench):

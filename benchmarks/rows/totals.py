@@ -9,7 +9,7 @@ from ..harness import time_calls
 from ..report import Line
 from ..workload import Author
 
-_COPIES = 100
+COPIES = 100
 _CHATS_A_LEARNER = 20
 _TENANTS = 5
 _CALLS_A_ROUND = 5
@@ -29,13 +29,13 @@ _QUERIES = {
 
 async def across_chats(bench):
     count = bench.scale.of(2000)
-    records = [_record(chat, n) for n, chat in enumerate(Author("totals").chats("c", count, 13))]
+    records = [varied(chat, n) for n, chat in enumerate(Author("totals").chats("c", count, 13))]
     rounds = bench.scale.rounds * _CALLS_A_ROUND
     async with bench.ours() as small, bench.ours() as large:
         for each in (small, large):
             for record in records:
                 each.log.import_record(record)
-        _multiply(bench.store, large.db)
+        multiply(bench.store, large.db)
         for each in (small, large):
             bench.store.settle(each.db)
         for work, query in _QUERIES.items():
@@ -45,7 +45,7 @@ async def across_chats(bench):
             # Each of PostgreSQL's connections plans a statement anew for its first few runs.
             await time_calls(calls, rounds)
             times = await time_calls(calls, rounds)
-            work, against = f"{work}, {count * _COPIES:,} chats", f"itself at {count:,}"
+            work, against = f"{work}, {count * COPIES:,} chats", f"itself at {count:,}"
             yield Line(work, times["large"], against, times["small"], within=1.5)
         like = "ILIKE" if large.db.startswith("postgres") else "LIKE"
         found = " OR ".join(
@@ -56,11 +56,11 @@ async def across_chats(bench):
             "bare": partial(sql, large.db, f"SELECT chat_id FROM tutorlog_chats WHERE {found}"),
         }
         times = await time_calls(calls, bench.scale.rounds)
-        work = f"A search of all {count * _COPIES:,} chats"
+        work = f"A search of all {count * COPIES:,} chats"
         yield Line(work, times["ours"], "the bare scan", times["bare"], within=2)
 
 
-def _record(chat, number):
+def varied(chat, number):
     """One in ten has lost its last result."""
     learner = number // _CHATS_A_LEARNER
     messages = chat.record["messages"][: -1 if number % 10 == 0 else None]
@@ -74,7 +74,7 @@ def _record(chat, number):
     return {**chat.record, **whose, "messages": messages}
 
 
-def _multiply(store, db):
+def multiply(store, db):
     """Copy the read models under new chats, learners and tenants. These queries read no events."""
     changed = {name: f"{name} || '-' || n" for name in ("chat_id", "learner", "tenant")}
     changed["activity"] = "activity - n"
@@ -83,6 +83,6 @@ def _multiply(store, db):
         sql(
             db,
             f"INSERT INTO {table} ({', '.join(columns)}) WITH RECURSIVE copies (n) AS "
-            f"(SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {_COPIES - 1}) "
+            f"(SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {COPIES - 1}) "
             f"SELECT {', '.join(changed.get(c, c) for c in columns)} FROM {table}, copies",
         )

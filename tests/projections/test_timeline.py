@@ -33,3 +33,14 @@ def test_the_stuck_slot_moves_only_on_acks(sqlite_log):
     assert moves == {5: ["posed"], 9: ["solved"]}
     assert timeline.readings_differ
     assert not timeline_of(events[0].originator_id, events, 9, 100).readings_differ
+
+
+def test_readings_differ_at_a_call_only_if_it_does_not_go_through(sqlite_log):
+    events = events_of(sqlite_log, "stuck-slot")
+    calls = [event.originator_version for event in events if type(event).__name__ == "ToolCalled"]
+    at_each = [timeline_of(events[0].originator_id, events, at, 100) for at in calls]
+    assert [(each.awaits_result, each.readings_differ) for each in at_each[:3]] == [
+        (True, False),
+        (True, False),
+        (False, True),
+    ]

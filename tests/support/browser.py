@@ -80,5 +80,13 @@ def catch_up(page):
     page.wait_for_selector("main:not(.busy)")
 
 
+def fits_the_screen(page):
+    """Nothing that scrolls is wider than its box."""
+    return page.evaluate(
+        """[document.documentElement, ...document.querySelectorAll(".sheet, .home, dialog[open] > div")]
+            .every((box) => box.scrollWidth <= box.clientWidth)"""  # noqa: E501
+    )
+
+
 def token_of(server, learner):
     return server.post("/v1/tokens", json={"learner": learner}).json()["token"]

@@ -14,7 +14,7 @@ const isFull = () => picked().length >= Number(form.dataset.maxPicks);
 let isLeaving = false;
 const sender = new Sender(draft, (_, chat) => {
   draft.set({ topic: "", picks: [] });
-  byId("error").hidden = true;
+  for (const notice of document.querySelectorAll("#error, #review-error")) notice.hidden = true;
   // That outlives a reload. Whoever comes here anew wants a new practice, and not their last one.
   if (chat && history.state?.hasStarted) open(chat);
 });
@@ -25,16 +25,16 @@ function open(chat) {
 }
 
 // The chat's page finds a reply owed, and streams it.
-async function start(settings, first) {
+async function start(settings, first, notice = byId("error"), button = "Start") {
   if (sender.isInFlight || isLeaving) return;
   history.replaceState({ hasStarted: true }, "");
-  byId("error").hidden = true;
+  notice.hidden = true;
   try {
     const response = await sender.send("/page/chats", { chat: { kind: "practice", ...settings }, first });
     if (response) open(decodeURIComponent(response.headers.get("Location").split("/").pop()));
   } catch (error) {
-    byId("error").textContent = `${error.message} Press Start to try again.`;
-    byId("error").hidden = false;
+    notice.textContent = `${error.message} Press ${button} to try again.`;
+    notice.hidden = false;
     await settle();
   }
 }
@@ -90,6 +90,10 @@ byId("clear").addEventListener("click", () => {
   for (const box of boxes) box.checked = false;
   changed();
   boxes[0].focus();
+});
+
+byId("review")?.addEventListener("click", ({ currentTarget }) => {
+  start(JSON.parse(currentTarget.dataset.chat), { type: "next" }, byId("review-error"), "Review");
 });
 
 form.addEventListener("input", changed);

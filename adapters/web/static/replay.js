@@ -1,10 +1,12 @@
-// Stepping through a chat's events without leaving the page.
+// Stepping through a chat's events without leaving the page, and keeping up with a live chat.
 
-import { byId, enableButtons, swap } from "./page.js";
-import { piece } from "./requests.js";
+import { byId, enableButtons, swap, whileVisible } from "./page.js";
+import { jsonOf, piece, request } from "./requests.js";
 
 const scrubber = byId("scrubber");
 let isLoading = false;
+// The chat has events that are not on the page.
+let isBehind = false;
 
 const currentIn = (root) => root.querySelector(".moment[aria-current]");
 const showCurrent = (block) => currentIn(document).scrollIntoView({ block });
@@ -26,33 +28,68 @@ function showStep(change) {
   if (wasOnTimeline) currentIn(document).focus();
 }
 
+function isInView(element) {
+  const [{ top, bottom }, log] = [element, byId("log")].map((each) => each.getBoundingClientRect());
+  return bottom > log.top && top < log.bottom;
+}
+
+function fail(error) {
+  // The chat was erased, and its page says so.
+  if (error.status === 404 && !byId("erasing").open) return location.reload();
+  byId("error").textContent = error.message;
+  byId("error").hidden = false;
+}
+
 // One request at a time: a drag or a held key skips to wherever the scrubber is by then.
-async function follow() {
-  showStep(() => mark(document));
+async function load() {
   if (isLoading) return;
   isLoading = true;
   try {
-    while (scrubber.value !== byId("then").dataset.at) {
+    while (isBehind || scrubber.value !== byId("then").dataset.at) {
       const address = new URL(location);
       address.searchParams.set("at", scrubber.value);
       const page = await piece(address);
       const top = byId("then").scrollTop;
       // Marked alike, the two timelines are equal, and the one on the screen is not laid out again.
       mark(page);
-      showStep(() => ["findings", "timeline", "then"].forEach((id) => swap(page.getElementById(id))));
+      for (const { id } of byId("findings").querySelectorAll("[open]")) page.getElementById(id)?.setAttribute("open", "");
+      const swapAll = () => ["heading", "findings", "timeline", "then"].forEach((id) => swap(page.getElementById(id)));
+      // Whoever reads further up is not pulled away by a live chat.
+      if (isBehind && !isInView(currentIn(document))) swapAll();
+      else showStep(swapAll);
+      isBehind = false;
       byId("then").scrollTop = top;
       scrubber.max = byId("then").dataset.events;
-      history.replaceState(null, "", address);
+      // The list's filter may have changed meanwhile.
+      const shown = new URL(location);
+      shown.searchParams.set("at", byId("then").dataset.at);
+      history.replaceState(null, "", shown);
     }
     byId("error").hidden = true;
   } catch (error) {
-    // The chat was erased, and its page says so.
-    if (error.status === 404) return location.reload();
-    byId("error").textContent = error.message;
-    byId("error").hidden = false;
+    fail(error);
   } finally {
     isLoading = false;
   }
+}
+
+function follow() {
+  byId("misread")?.remove();
+  showStep(() => mark(document));
+  load();
+}
+
+// From the newest event it moves on with the chat, and from any other it stays.
+async function keepUp() {
+  const { version } = await jsonOf(await request(`/v1/chats/${byId("sidebar").dataset.current}`));
+  if (isLoading) return;
+  if (version > Number(scrubber.max)) {
+    const isAtEnd = scrubber.value === scrubber.max;
+    scrubber.max = version;
+    if (isAtEnd) scrubber.value = version;
+    isBehind = true;
+  }
+  await load();
 }
 
 function goTo(position) {
@@ -76,7 +113,7 @@ document.querySelector(".replay").addEventListener("click", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  if (hasModifier(event) || event.target.closest("input, dialog")) return;
+  if (hasModifier(event) || event.target.closest("input, dialog, #manage")) return;
   const vertical = event.target.closest("#timeline") && { ArrowUp: -1, ArrowDown: 1 };
   const by = { ArrowLeft: -1, ArrowRight: 1, ...vertical }[event.key];
   if (!by) return;
@@ -87,4 +124,5 @@ document.addEventListener("keydown", (event) => {
 if (new URL(location).searchParams.has("at")) showCurrent("center");
 // The scrubber can be moved before this script arrives.
 if (scrubber.value !== byId("then").dataset.at) follow();
+whileVisible(3, () => keepUp().catch(fail));
 enableButtons();

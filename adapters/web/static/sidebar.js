@@ -36,14 +36,19 @@ async function refresh() {
   }
 }
 
+function filtered(url) {
+  const address = new URL(url);
+  if (show) address.searchParams.set("show", show);
+  else address.searchParams.delete("show");
+  return address;
+}
+
 for (const filter of filters) {
   filter.addEventListener("click", () => {
     [show, pages] = [filter.value, 1];
     for (const other of filters) other.setAttribute("aria-pressed", other === filter);
-    const address = new URL(location);
-    if (show) address.searchParams.set("show", show);
-    else address.searchParams.delete("show");
-    history.replaceState(null, "", address);
+    history.replaceState(history.state, "", filtered(location));
+    for (const link of document.querySelectorAll("nav[aria-label=View] a")) link.href = filtered(link.href);
     refresh();
   });
 }

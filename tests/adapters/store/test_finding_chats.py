@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from random import Random
 
 import pytest
@@ -114,6 +115,27 @@ def test_a_failed_reply_or_a_damaged_import_needs_attention_until_the_chat_goes_
         assert ids(log, needs_attention=True, q=chat) == [chat]
         assert not log.send(chat, text("Hello?")).needs_attention
     assert ids(log, needs_attention=True) == []
+
+
+@pytest.mark.parametrize("page_bytes", [1500, 10**6])
+def test_waiting_merges_problems_and_questions_in_order(log, page_bytes):
+    log.reads._page = partial(log.reads._page, most_bytes=page_bytes)
+    for number, calls in enumerate("qp-qqqbpp-q"):
+        chat = log.start_chat(id=f"c{number}", kind="teach").id
+        if calls in "pb":
+            log.record_step(chat, reply(pose()))
+        if calls in "qb":
+            log.record_step(chat, reply(call("quiz", "1")))
+
+    def listed(**filters):
+        pages = [log.summaries(limit=4, **filters)]
+        while pages[-1].next_cursor:
+            pages.append(log.summaries(limit=4, cursor=pages[-1].next_cursor, **filters))
+        return [state for page in pages for state in page]
+
+    either = [state for state in listed() if state.pending_problem or state.pending_question]
+    assert len(either) == 9
+    assert listed(waiting=True) == either
 
 
 def test_the_operator_gets_counts_and_those_that_need_attention_first(log):

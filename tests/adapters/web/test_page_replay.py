@@ -1,6 +1,4 @@
-"""The service's side of the page: the replay view, and dropped records."""
-
-import json
+"""The service's side of the page: the replay view, and the list's filters."""
 
 from playwright.sync_api import expect
 
@@ -10,7 +8,7 @@ from support.browser import (
     follow,
     press,
 )
-from support.chats import conclude, pose, record, reply, result, user
+from support.chats import conclude, pose, record, reply, result, text, user
 from support.server import TOKEN
 
 
@@ -78,19 +76,49 @@ def test_the_slider_can_be_moved_before_the_scripts_arrive(deck, visit):
     expect(page.locator(".moment[aria-current]")).to_have_id("event-5")
 
 
-def test_dropped_files_are_imported_or_told_why_not(deck, visit):
-    history = json.dumps([{"role": "user", "content": "Dropped in UTF-16"}]).encode("utf-16")
+def test_waiting_lists_questions_too_and_lasts_from_chat_to_replay(deck, visit):
     page = visit(deck, TOKEN)
-    files = page.evaluate_handle(
-        """files => {
-            const dropped = new DataTransfer();
-            for (const [name, bytes] of files) dropped.items.add(new File([new Uint8Array(bytes)], name));
-            return dropped;
-        }""",  # noqa: E501
-        [["<b>.json", list(b"{")], ["history.json", list(history)]],
-    )
-    page.dispatch_event("main", "drop", {"dataTransfer": files})
-    expect(page.locator(".file").first).to_contain_text("<b>.json")
-    expect(page.locator(".file").first).to_contain_text("cut short")
-    page.locator(".file a", has_text="1 finding").click()
-    expect(page.locator("#timeline")).to_contain_text("Dropped in UTF-16")
+    page.goto("/chats/example-clean-pose")
+    press(page, "Waiting")
+    expect(page.locator("#row-example-stuck-slot")).to_have_count(0)
+    expect(page.locator("#rows")).to_contain_text("Waiting for input")
+    expect(page.locator("#rows")).to_contain_text("Problem waiting")
+    for view in ("Replay", "Chat"):
+        follow(page.get_by_role("link", name=view, exact=True))
+        expect(button(page, "Waiting")).to_have_attribute("aria-pressed", "true")
+
+
+def test_every_finding_has_a_link(deck, visit):
+    strays = [result(f"lost-{n}", "search") for n in range(15)]
+    deck.post("/v1/imports", json=record(user("Hi"), *strays, id="strays")).raise_for_status()
+    page = visit(deck, TOKEN)
+    page.goto("/chats/strays/replay?at=1")
+    page.get_by_text("3 more").click()
+    links = page.locator("#findings a:visible")
+    expect(links).to_have_count(15)
+    links.last.click()
+    expect(page.locator("#then pre")).to_contain_text("lost-14")
+    expect(links).to_have_count(15)
+
+
+def test_a_live_replay_keeps_up_and_a_healthy_call_is_no_difference(deck, visit):
+    chat = deck.start_chat()
+    page = visit(deck, TOKEN)
+    page.goto(f"/chats/{chat}/replay?at=abc")
+    expect(page.locator("#misread")).to_contain_text("“abc” is not an event")
+
+    def step(*blocks):
+        body = {"format": "record", "message": reply(*blocks)}
+        version = deck.post(f"/v1/chats/{chat}/steps", json=body).json()["state"]["version"]
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        return version
+
+    acked = step(pose())
+    expect(page.locator("#then h2")).to_have_text(f"After event {acked} of {acked}")
+    expect(page.locator("#then .pill")).to_have_text("Readings agree")
+    press(page, "Previous event")
+    expect(page.locator("#then .pill")).to_have_text("Awaiting its result")
+    expect(page.locator(".reading.wrong")).to_have_count(0)
+    newest = step(text("Take your time."))
+    expect(page.locator("#then h2")).to_have_text(f"After event {acked - 1} of {newest}")
+    expect(page.locator("#timeline")).to_contain_text("Take your time.")

@@ -1,0 +1,49 @@
+"""The operator's overview: chats by what is wrong with them, those that need attention first."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from ...projections.findings import FindingKind
+from ..http.context import log_of
+from .frame import ReaderPageRoute, page
+
+pages = APIRouter(route_class=ReaderPageRoute)
+
+CHATS_A_PAGE = 50
+_COUNTED_UP_TO = 1000
+
+Flag = Literal["needs_attention", "has_findings", "pending_question", "pending_problem"]
+
+
+@pages.get("/triage")
+async def triage(
+    request: Request,
+    *,
+    q: str = "",
+    only: Flag | None = None,
+    finding: FindingKind | None = None,
+    learner: str | None = None,
+    tenant: str | None = None,
+    cursor: str | None = None,
+) -> Response:
+    log = log_of(request)
+    # One more than is shown, which tells "1,000" from "1,000+".
+    counts = await log.counts(learner=learner, tenant=tenant, up_to=_COUNTED_UP_TO + 1)
+    found = await log.summaries(
+        q=q or None,
+        learner=learner,
+        tenant=tenant,
+        finding=finding,
+        needs_attention=only == "needs_attention" or None,
+        has_findings=only == "has_findings" or None,
+        pending_question=only == "pending_question" or None,
+        pending_problem=only == "pending_problem" or None,
+        attention_first=True,
+        limit=CHATS_A_PAGE,
+        cursor=cursor,
+    )
+    asked = {"q": q, "only": only, "finding": finding, "learner": learner, "tenant": tenant}
+    return await page(
+        request, "triage.html", view="triage", current=None, counts=counts, found=found, asked=asked
+    )
