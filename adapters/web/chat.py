@@ -5,14 +5,15 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from ...domain.errors import ForeignTools
 from ...domain.inputs import MAX_IMAGES, EditInput, Input, RegenerateInput
 from ...projections.learner_view import Message
 from ...projections.resumption import NEWEST_EVENTS, is_owed, resumption_of
 from ...projections.summary import ChatState
-from ..api.log import TutorLog
 from ..http.access import LearnerRoute
-from ..http.context import holder_of, log_of
+from ..http.context import Services, holder_of, log_of, services_of
 from ..tutor.failures import Failure
+from ..tutor.tutor import require_own_tools
 from .frame import page
 from .rendering import html
 from .session import PageRoute
@@ -70,15 +71,19 @@ async def view_of(
         "owed": resumption.is_owed,
         "failure": Failure.__members__.get(resumption.failure.upper()),
         "resumes": resumption.resumes and not read_only,
-        **await asyncio.to_thread(_second_thoughts, log.sync, state, messages.items),
+        **await asyncio.to_thread(_second_thoughts, services_of(request), state, messages.items),
     }
 
 
 def _second_thoughts(
-    log: TutorLog, state: ChatState, newest_first: list[Message]
+    services: Services, state: ChatState, newest_first: list[Message]
 ) -> dict[str, Any]:
     """The message that can be edited, and whether the reply can be asked for again."""
-    is_open = not state.turn_running and not log.tool_roles(state.id).problems
+    log, is_open = services.log.sync, not state.turn_running
+    try:
+        require_own_tools(log, state.id, services.hub.tutor)
+    except ForeignTools:
+        is_open = False
 
     def accepts(given: Input) -> bool:
         return is_open and log.reads.accepts(state.id, given)
