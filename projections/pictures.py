@@ -45,23 +45,6 @@ class MediaLimits(Struct, frozen=True):
     unchecked_types: frozenset[str] = frozenset()
 
 
-# 30,000 patches of 32 pixels a side, and 50 MB for a request.
-OPENAI_MEDIA = MediaLimits(5500, 20_000_000, 500, 45_000_000, checks_type=False)
-# 20 MB for a request.
-GEMINI_MEDIA = MediaLimits(
-    8000,
-    7_000_000,
-    3000,
-    17_000_000,
-    frozenset({"image/jpeg", "image/png", "image/webp"}),
-    checks_type=False,
-    unchecked_types=frozenset({"image/heic", "image/heif"}),
-)
-# 3.75 MB before base64.
-BEDROCK_MEDIA = MediaLimits(8000, 5_000_000, 20, 17_000_000)
-MISTRAL_MEDIA = MediaLimits(8000, 10_000_000, 8, 80_000_000, checks_type=False)
-
-
 def fitted(data: str, limits: MediaLimits) -> Photo | None:
     """The same data if it is within the limits, and None if it does not decode."""
     try:

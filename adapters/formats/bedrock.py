@@ -24,7 +24,7 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
-from ...projections.pictures import BEDROCK_MEDIA
+from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
 from ...projections.transcript.repair import as_arguments
 from ...projections.transcript.words import as_words
@@ -60,7 +60,8 @@ _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9()\[\]-]+")
 
 
 class BedrockWriter(Writer):
-    media = BEDROCK_MEDIA
+    # 3.75 MB before base64.
+    media = MediaLimits(8000, 5_000_000, 20, 17_000_000)
 
     # Counted, because no two in a request may have one name.
     _documents = 0

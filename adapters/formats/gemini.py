@@ -26,7 +26,7 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
-from ...projections.pictures import GEMINI_MEDIA
+from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
@@ -50,7 +50,16 @@ _camel = lru_cache(256)(to_camel)
 
 
 class GeminiWriter(Writer):
-    media = GEMINI_MEDIA
+    # 20 MB for a request.
+    media = MediaLimits(
+        8000,
+        7_000_000,
+        3000,
+        17_000_000,
+        frozenset({"image/jpeg", "image/png", "image/webp"}),
+        checks_type=False,
+        unchecked_types=frozenset({"image/heic", "image/heif"}),
+    )
 
     def write(self, written: list[JsonObject], messages: list[Message]) -> None:
         for message in messages if written else opened(messages):

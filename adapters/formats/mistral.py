@@ -10,7 +10,7 @@ from ...domain import wording
 from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
 from ...domain.parts import PDF, Media, Part, Thinking, ToolCall, ToolResult, text
 from ...domain.values import JsonObject, as_text
-from ...projections.pictures import MISTRAL_MEDIA
+from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
 from ...projections.transcript.words import as_words
 from .base import Note
@@ -24,7 +24,7 @@ _FAMILIES = ("mistral", "magistral", "ministral", "codestral", "devstral", "pixt
 
 
 class MistralWriter(OpenAIWriter):
-    media = MISTRAL_MEDIA
+    media = MediaLimits(8000, 10_000_000, 8, 80_000_000, checks_type=False)
 
     def __init__(self, recalled: Sequence[Message]) -> None:
         self._last_role: str | None = None

@@ -28,7 +28,7 @@ from ...domain.parts import (
     words_in,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, text_of, without
-from ...projections.pictures import OPENAI_MEDIA
+from ...projections.pictures import MediaLimits
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from . import openai_repair
@@ -54,7 +54,8 @@ class OpenAIWriter(Writer):
     Once a reply has shown such a field, later calls that lack it, such as a dismissal's, get one.
     """
 
-    media = OPENAI_MEDIA
+    # 30,000 patches of 32 pixels a side, and 50 MB for a request.
+    media = MediaLimits(5500, 20_000_000, 500, 45_000_000, checks_type=False)
 
     # True from the start for a server that was named.
     needs_reasoning = needs_signature = False

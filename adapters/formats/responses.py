@@ -27,7 +27,6 @@ from ...domain.parts import (
     words_in,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
-from ...projections.pictures import OPENAI_MEDIA
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from .base import (
@@ -41,6 +40,7 @@ from .base import (
     usage_of,
 )
 from .finish_reasons import cut_by
+from .openai import OpenAIWriter
 
 API = "openai-responses"
 
@@ -83,7 +83,7 @@ _encode = json.Encoder().encode
 
 
 class ResponsesWriter(Writer):
-    media = OPENAI_MEDIA
+    media = OpenAIWriter.media
 
     # The newest reply's calls, as they were written.
     _calls: tuple[JsonObject, ...] = ()
