@@ -11,7 +11,8 @@ from .frame import ReaderPageRoute, page
 pages = APIRouter(route_class=ReaderPageRoute)
 
 CHATS_A_PAGE = 50
-_COUNTED_UP_TO = 1000
+# Counting to 1,000 makes the view twice as slow in a large database.
+_COUNTED_UP_TO = 250
 
 Flag = Literal["needs_attention", "has_findings", "pending_question", "pending_problem"]
 
@@ -28,7 +29,7 @@ async def triage(
     cursor: str | None = None,
 ) -> Response:
     log = log_of(request)
-    # One more than is shown, which tells "1,000" from "1,000+".
+    # One more than is shown, which tells "250" from "250+".
     counts = await log.counts(learner=learner, tenant=tenant, up_to=_COUNTED_UP_TO + 1)
     found = await log.summaries(
         q=q or None,
