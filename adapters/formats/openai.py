@@ -172,6 +172,8 @@ class OpenAI(ProviderFormat):
         if item.get("tool_calls") and unwrapped(item["tool_calls"]) and item["role"] == USER:
             raise InvalidInput("it has `tool_calls`, which a 'user' message cannot make")
         parts = _read_content(item.get("content"))
+        if item["role"] == USER and (images := _ollamas_images(item)):
+            return [Message(USER, parts + images, without(item, "images", "content"))]
         if item["role"] not in ("tool", "function"):
             own = item if _is_blocks(item.get("content")) else {**item, "content": words_in(parts)}
             return [Message(item["role"], parts, own)]
@@ -291,6 +293,18 @@ def _read_block(given: Any) -> Part:
     if type(part) is Media and part.data and "image_url" in block:
         return media(part.media_type, data=part.data, own=without(block["image_url"], "url"))
     return part
+
+
+def _ollamas_images(message: JsonObject) -> list[Part]:
+    """Bare base64 beside the text. Its true type is told from its bytes when it is sent."""
+    return [
+        _read_block(each)
+        if type(each) is not str
+        else media("image/*", url=each)
+        if ":" in each[:8]
+        else media("image/png", data=each)
+        for each in as_list(message.get("images"))
+    ]
 
 
 def _read_mistrals(chunk: JsonObject) -> Part | None:

@@ -80,7 +80,11 @@ def history_in(document: Any, format_name: str | None = None) -> History:
         raise UnknownFormat(seems)
     others = {name: value for name, value in wrapper.items() if name != key}
     fields = plain(others, "the record, besides its messages,")
-    return History(_format_of(fields, items, format_name), items, fields, key)
+    chosen = _format_of(fields, items, format_name)
+    for other in () if chosen is RECORD else keys:
+        if any("role" in as_object(each) and each not in items for each in fields.get(other, ())):
+            raise InvalidInput(f"both `{key}` and `{other}` hold messages: keep only the history")
+    return History(chosen, items, fields, key)
 
 
 def _format_of(fields: JsonObject, saved: list[JsonObject], format_name: str | None) -> Format:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.chats import call, record, reply, result, text, user
+from support.pictures import picture
 from support.provider_rules import check
 from tutorlog import InvalidInput, repair
 from tutorlog.adapters.formats.replies import read_reply
@@ -250,3 +251,19 @@ def test_a_named_server_gets_real_signatures_and_stand_ins_from_the_first_call(s
 def test_an_empty_reasoning_content_still_shows_that_the_server_wants_one(sqlite_log):
     chat = sqlite_log.import_record([HI, {**CALLING, "reasoning_content": ""}]).id
     check("kimi", sqlite_log.transcript(chat, "openai"))
+
+
+def test_a_second_list_of_messages_is_refused_unless_the_first_has_them():
+    history = [HI, says("Yes.")]
+    assert len(read_document({"id": "c", "messages": history, "input": [HI]}).messages) == 2
+    with pytest.raises(InvalidInput, match="both `messages` and `input`"):
+        read_document({"id": "c", "messages": history, "input": [user("And this?")]})
+
+
+def test_images_beside_the_text_reach_the_model(sqlite_log):
+    data = picture(kind="JPEG")["data"]
+    history = [{**HI, "images": [data]}]
+    chat = sqlite_log.import_record(history).id
+    words, image = sqlite_log.transcript(chat, "anthropic")["messages"][0]["content"]
+    assert (words["text"], image["source"]["media_type"]) == ("Quiz me.", "image/jpeg")
+    assert repair(history).history == history
