@@ -6,8 +6,9 @@ from msgspec import json
 
 from ..domain.chat import RULES_VERSION, Chat
 from ..domain.errors import InvalidInput
-from ..domain.events import ChatErased, Event
+from ..domain.events import ChatErased, Event, RecordImported
 from .attempts import Attempt, attempt_row
+from .standing import FindingCounts, still_standing
 from .summary import ChatState, state_of
 
 
@@ -16,6 +17,9 @@ class ChatFold:
 
     def __init__(self, chat_id: str) -> None:
         self._chat = Chat(chat_id)
+        # The findings of its newest import that still stand, and that import's version.
+        self._counts: FindingCounts = {}
+        self._found_at = 0
 
     def apply(self, event: Event) -> list[Attempt]:
         """Take the chat's next event, and answer with the attempts that it opened or changed."""
@@ -26,18 +30,19 @@ class ChatFold:
                 f"event {event.originator_version} of chat {event.originator_id!r} does not follow "
                 f"event {chat.version} of chat {chat.id!r}"
             )
-        return [
-            attempt_row(chat, p).as_attempt(p.solution, p.verdict)
-            for p in chat.apply(event).problems
-        ]
+        problems = chat.apply(event).problems
+        if type(event) is RecordImported or type(event) is ChatErased:
+            self._counts, self._found_at = event.data.get("findingCounts", {}), chat.version
+        self._counts = still_standing(self._counts, self._found_at, chat, [event])
+        return [attempt_row(chat, p).as_attempt(p.solution, p.verdict) for p in problems]
 
     @property
     def state(self) -> ChatState:
-        return state_of(self._chat)
+        return state_of(self._chat, self._counts)
 
     def dumps(self) -> str:
         """Holds the active problem's hidden solution: keep it from learners."""
-        return json.encode((RULES_VERSION, self._chat)).decode()
+        return json.encode((RULES_VERSION, self._chat, self._counts, self._found_at)).decode()
 
     @classmethod
     def loads(cls, saved: str) -> Self:
@@ -48,5 +53,7 @@ class ChatFold:
                 "rebuild the projection"
             )
         fold = cls("")
-        _, fold._chat = json.decode(saved, type=tuple[int, Chat])
+        _, fold._chat, fold._counts, fold._found_at = json.decode(
+            saved, type=tuple[int, Chat, FindingCounts, int]
+        )
         return fold

@@ -1,11 +1,11 @@
 """Which findings still stand, and whether a chat needs attention. Neither reads any history."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from ..domain.chat import Chat
-from ..domain.events import DismissalMarked, Event
+from ..domain.events import MESSAGE_TYPES, DismissalMarked, Event, LearnerInput
 from .findings import Finding, FindingKind
 from .model import ReadModel
 
@@ -32,7 +32,7 @@ def counts_of(findings: Iterable[Finding]) -> FindingCounts:
 
 
 def still_standing(
-    counts: FindingCounts, found_at: int, chat: Chat, events: Iterable[Event]
+    counts: FindingCounts, found_at: int, chat: Chat, events: Sequence[Event]
 ) -> FindingCounts:
     """Of findings worked out at the version `found_at`, those that the newest `events` leave."""
     if not counts or chat.version == found_at:
@@ -44,11 +44,17 @@ def still_standing(
     )
     went_through = last is not None and (last.status == "acked" or last in chat.reply.waiting_calls)
     unanswered = chat.calls_made - chat.calls_acked - chat.calls_errored
+    # A command can put other messages between the old input and its own.
+    only_inputs = all(
+        isinstance(event, LearnerInput)
+        for event in events
+        if type(event) in MESSAGE_TYPES and event.originator_version > found_at
+    )
     most: FindingCounts = {
         "phantom_problem": not (has_moved or went_through),
         "false_conclusion": not has_moved and chat.slot.active is not None,
         "dangling_call": unanswered - chat.calls_retracted - len(chat.reply.waiting_calls),
-        "unanswered_input": chat.ends_on_input,
+        "unanswered_input": chat.ends_on_input and only_inputs,
     }
     return {kind: left for kind, n in counts.items() if (left := min(n, int(most.get(kind, n))))}
 

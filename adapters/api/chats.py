@@ -77,6 +77,9 @@ class Chats:
                 report = report.during_turn() if chat.lease.is_held(chat.now) else report
                 return Imported(**vars(report), outcome="unchanged")
             chat.admit(None)
+            if report.finding_counts:
+                # For a `ChatFold`, which keeps no history to find them in.
+                events[-1].data["findingCounts"] = report.finding_counts
             refold(chat, replay)
             chat.pending_events += events
             return Imported(**vars(report), outcome="updated" if logged else "created")

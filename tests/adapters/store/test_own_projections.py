@@ -8,7 +8,7 @@ import time
 import pytest
 from eventsourcing.utils import get_topic
 
-from support.chats import conclude, pose, reply
+from support.chats import conclude, pose, record, reply, result, user
 from support.databases import sql
 from support.needs import ROOT
 from tutorlog import ChatApplication, ChatFold, InvalidInput, events
@@ -78,3 +78,24 @@ def test_the_fold_refuses_an_event_out_of_order(sqlite_log):
     chat = practise(sqlite_log, "a", "solved")
     with pytest.raises(InvalidInput, match="does not follow"):
         ChatFold(chat).apply(sqlite_log.events(chat)[1].as_event())
+
+
+def test_the_fold_has_an_imports_findings_until_they_are_settled(sqlite_log):
+    log = sqlite_log
+    chat = log.import_record(record(reply(pose()), result("p1", "problem", error=True))).id
+    assert log.state(chat).finding_counts == {"phantom_problem": 1}
+    fold = ChatFold(chat)
+    for _ in range(2):
+        for entry in log.events(chat, cursor=fold.state.version):
+            fold.apply(entry.as_event())
+            fold = ChatFold.loads(fold.dumps())
+        assert fold.state == log.state(chat)
+        log.record_step(chat, reply(pose()))
+    assert fold.state.finding_counts == {}
+
+
+def test_a_command_of_several_messages_settles_findings_as_a_replay_does(sqlite_log):
+    log = sqlite_log
+    chat = log.import_record(record(user("Hm."))).id
+    state = log.send(chat, {"type": "edit", "text": "Hello."})
+    assert state == log.state(chat, at=state.version)
