@@ -16,5 +16,9 @@ Database = Annotated[
     ),
 ]
 DB = DEFAULT_DATABASE
+Agent = Annotated[
+    str | None,
+    typer.Option(envvar="TUTORLOG_AGENT", metavar="MODULE:NAME", help="Your agent, as tutor."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 ChatId = Annotated[str, typer.Argument(metavar="CHAT", help="The chat's id.")]

@@ -10,7 +10,8 @@ import typer
 from ...domain.errors import InvalidInput
 from ...domain.inputs import Pick
 from ..api.log import TutorLog
-from .options import DB, Database
+from .options import DB, Agent, Database
+from .tool_roles import RolesFile, read_roles
 
 
 def practice(
@@ -30,22 +31,24 @@ def practice(
     deck: Annotated[
         Path | None, typer.Option(readable=False, help="A TOML deck, instead of TUTORLOG_DECK.")
     ] = None,
+    agent: Agent = None,
+    roles_file: RolesFile = None,
 ) -> None:
     """Practise in the terminal: with the model in TUTORLOG_MODEL, or else from a deck."""
     # Imported late, so that no other command waits for them.
     from ..tutor.settings import tutor_from_settings
     from .practice_session import PracticeSession
 
-    if chat is not None and (skill or learner or tenant):
-        raise InvalidInput("--skill, --learner and --tenant are for a new chat")
-    tutor = tutor_from_settings(model=model, deck=deck)
+    if chat is not None and (skill or learner or tenant or roles_file):
+        raise InvalidInput("--skill, --learner, --tenant and --tool-roles are for a new chat")
+    tutor = tutor_from_settings(model=model, deck=deck, agent=agent)
     named = dict.fromkeys(skill or [])
     picks = [_of_deck(n, list(tutor.picks)) if tutor.is_deck else _topic(n) for n in named]
     if sys.stdin.isatty():
         # Importing it gives `input` line editing. Windows has its own.
         with suppress(ImportError):
             import readline  # noqa: F401  # pyright: ignore[reportUnusedImport]
-    with TutorLog(db, create=chat is None) as log:
+    with TutorLog(db, create=chat is None, tool_roles=read_roles(roles_file)) as log:
         if chat is None:
             title = ", ".join(pick["name"] for pick in picks) or "Practice"
             chat = log.start_chat(title=title, learner=learner, tenant=tenant, picks=picks).id

@@ -14,7 +14,7 @@ from ..store.connect import is_postgres
 from ..telemetry import configure_logs, logger
 from ..tutor.settings import tutor_from_settings
 from .files import report_on
-from .options import DB, Database
+from .options import DB, Agent, Database
 from .terminal import safe, say
 from .tool_roles import RolesFile, read_roles
 
@@ -33,10 +33,7 @@ def serve(
     ] = 8000,
     verbose: Annotated[bool, typer.Option("--verbose", help="Log every request.")] = False,
     roles_file: RolesFile = None,
-    agent: Annotated[
-        str | None,
-        typer.Option(envvar="TUTORLOG_AGENT", metavar="MODULE:NAME", help="Your agent, as tutor."),
-    ] = None,
+    agent: Agent = None,
 ) -> None:
     """Serve the HTTP API and the page. The service token is TUTORLOG_TOKEN, or one made for you."""
     # Imported late, so that no other command waits for the web libraries.

@@ -1,10 +1,12 @@
 """`--tool-roles`, and `practice` on chats with declared tools."""
 
 import json
+import os
 
 import pytest
 
-from support.chats import cli, json_lines, record, reply, result, user
+from support.chats import call, cli, json_lines, record, reply, result, user
+from support.needs import ROOT
 from support.own_tools import ROLES, ROLES_FILE, ask, show
 from tutorlog import InvalidInput
 from tutorlog.adapters.cli.tool_roles import read_roles
@@ -53,3 +55,15 @@ def test_practice_answers_a_question_and_leaves_a_hosts_problems_alone(sqlite_db
     done = cli("practice", hosted, "--db", sqlite_db, input="Hi.\n")
     assert (done.returncode, log.state(hosted).version) == (1, 1)
     assert "cannot run" in done.stderr
+
+
+def test_practice_with_a_hosts_agent_shows_the_listed_arguments(sqlite_db, sqlite_log):
+    log, env = sqlite_log, {**os.environ, "OPENAI_API_KEY": "x"}
+    words = "practice", "--db", sqlite_db, "--agent", "pydantic_ai_agent:agent"
+    cli(*words, "--tool-roles", ROLES_FILE, input="", cwd=ROOT / "examples", env=env)
+    (chat,) = (state.id for state in log.summaries())
+    log.record_step(chat, reply(call("show_quiz", "q", question="Q?", options=["A"], answer="KEY")))
+    log.record_result(chat, "q", "Shown.")
+    done = cli(*words, chat, input="", cwd=ROOT / "examples", env=env)
+    assert "  Q?\n  - A\n" in done.stdout
+    assert "KEY" not in done.stdout
