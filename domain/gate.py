@@ -11,6 +11,7 @@ from .parts import ToolResult, text, tool_result
 from .roles import ProblemKind
 from .tools import TOOL_ARGUMENTS
 from .validation import faults_of
+from .values import as_text
 
 
 def answer(chat: Chat, call: Call, *, after: Call | None, is_cut_short: bool) -> ToolResult | None:
@@ -21,7 +22,7 @@ def answer(chat: Chat, call: Call, *, after: Call | None, is_cut_short: bool) ->
     objection = (
         _objection_to_move(chat, call, after)
         or _objection_to_arguments(call, is_cut_short)
-        or _objection_to_latex(call, chat.roles.of(call.name)[1])
+        or _objection_to_words(call, chat.roles.of(call.name)[1])
     )
     if objection:
         return chat.reply.result_for(call, [text(objection)], is_error=True)
@@ -57,9 +58,12 @@ def _objection_to_move(chat: Chat, call: Call, after: Call | None) -> str | None
     return wording.JUST_POSED if is_new else None
 
 
-def _objection_to_latex(call: Call, kind: ProblemKind) -> str | None:
+def _objection_to_words(call: Call, kind: ProblemKind) -> str | None:
     """Only in what a learner will read: a host's other arguments are its own affair."""
     meant = as_meant(call.arguments, kind)
+    # It would take the slot and leave the learner nothing to read.
+    if call.role == "opens" and not as_text(meant.get(kind.statement)).strip():
+        return wording.invalid_arguments(call.name, f"{kind.statement}: must be the problem's text")
     for name in (kind.statement, *kind.shown, kind.solution, kind.verdict):
         if command := eaten_command(meant.get(name)):
             return wording.invalid_arguments(call.name, wording.single_backslash(name, command))

@@ -154,7 +154,7 @@ def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None
             asked = as_meant(data["call"].get("arguments"))
             names = [question.text] if question.text else ["question", "prompt"]
             text = next(filter(None, (as_text(asked.get(name)) for name in names)), "")
-            options = _labels(asked.get(question.options), "label")
+            options = _labels(asked.get(question.options), "label", "text")
             return _entry(event, "tutor", "question", text, choices=options, call_id=call.id)
         case e.ToolAcked() if question:
             if details.get("dismissed") is True:
@@ -190,9 +190,14 @@ def _refs(event: e.Event) -> JsonObject:
     return {"images": refs}
 
 
-def _labels(items: Any, key: str) -> list[str]:
-    labels = (as_text(item) or as_text(as_object(item).get(key)) for item in as_list(items))
-    return list(filter(None, labels))
+def _labels(items: Any, *keys: str) -> list[str]:
+    """An object's other fields stay hidden: one may say that it is the right option."""
+    return list(filter(None, (_label(item, keys) for item in as_list(items))))
+
+
+def _label(item: Any, keys: Iterable[str]) -> str:
+    named = (as_text(as_object(item).get(key)) for key in keys)
+    return as_text(item) or next(filter(None, named), "")
 
 
 def _entry(

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import ConfigDict, StrictBool, TypeAdapter
+from pydantic import BeforeValidator, ConfigDict, StrictBool, TypeAdapter
 
 from ...domain.declarations import TOOL_ROLES, ToolRoles
 from ...domain.errors import InvalidInput
@@ -14,7 +14,7 @@ from ...domain.roles import Roles
 from ...domain.strict import Strict
 from ..plain_json import checked, mended
 
-InputLike: TypeAlias = Input | Mapping[str, Any]
+InputLike: TypeAlias = Input | str | Mapping[str, Any]
 RolesLike: TypeAlias = ToolRoles | Mapping[str, Any]
 
 
@@ -26,9 +26,13 @@ class ResultArguments(Strict):
     position: int | None
 
 
+def _as_input(given: object) -> object:
+    return {"type": "text", "text": given} if isinstance(given, str) else given
+
+
 _LATER = ConfigDict(defer_build=True)
 
-INPUT: TypeAdapter[Input] = TypeAdapter(Input, config=_LATER)
+INPUT: TypeAdapter[Input] = TypeAdapter(Annotated[Input, BeforeValidator(_as_input)], config=_LATER)
 NEW_CHAT = TypeAdapter(NewChat)
 CHAT_CHANGES = TypeAdapter(ChatChanges)
 RESULT = TypeAdapter(ResultArguments)

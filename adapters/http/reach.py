@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 from fastapi import HTTPException
 from pydantic import BaseModel
 
+from ...domain.chat import TEACH
 from ...domain.errors import NewerFormat, UnknownChat, UnreadableLog
 from ...projections.summary import ChatState
 from ..api.log import TutorLog
@@ -108,6 +109,9 @@ class Reach:
         for name in _NOT_FOR_LEARNERS:
             if given.get(name) is not None:
                 raise HTTPException(403, f"{name}: this is not for a learner's token")
+        # That kind's question tools would show the results of a host's private tools so named.
+        if method == "start_chat" and given.get("kind") == TEACH:
+            raise HTTPException(403, "kind: a teach chat is for the service to start")
         if "titles_only" in names:
             given["titles_only"] = True
 

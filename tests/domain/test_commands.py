@@ -101,7 +101,7 @@ def test_the_label_is_all_that_a_commit_changes_for_the_model(log):
         ({"type": "shout"}, InvalidInput, "type"),
         ({"type": "text"}, InvalidInput, "text"),
         (thinking("x", comit=True), InvalidInput, "comit"),
-        ("hello", InvalidInput, "input"),
+        (7, InvalidInput, "input"),
         (text("x" * 33 * 2**20), TooLarge, "32 MiB"),
     ],
     ids=range(11),

@@ -229,3 +229,28 @@ def test_renamed_tools_give_the_same_state_under_matching_roles(sqlite_log):
         assert outline(sqlite_log.import_record(theirs, tool_roles=roles)) == outline(ours)
 
     check()
+
+
+@pytest.mark.parametrize("statement", [{}, {"question": " "}, {"question": {"text": "2+2?"}}])
+def test_a_pose_with_nothing_to_read_is_refused(sqlite_log, statement):
+    chat = sqlite_log.start_chat(tool_roles=ROLES).id
+    step = sqlite_log.record_step(chat, reply(call("show_quiz", "q", **statement)))
+    assert step.results[0].is_error
+    assert not step.open_calls
+    assert "question: must be the problem's text" in step.model_dump_json()
+
+
+def test_a_questions_option_shows_its_label_or_text_and_nothing_else(sqlite_log):
+    chat = sqlite_log.start_chat(tool_roles=ROLES).id
+    options = ["a", 0, {"label": "b", "text": "PRIVATE"}, {"text": "c", "why": "PRIVATE"}]
+    sqlite_log.record_step(chat, reply(call("ask_student", "a", words="Which?", options=options)))
+    assert sqlite_log.messages(chat)[0].choices == ["a", "0", "b", "c"]
+
+
+def test_a_plain_string_is_a_text_input(sqlite_log):
+    chat = sqlite_log.start_chat().id
+    first = sqlite_log.send(chat, "Hi.", idempotency_key="k")
+    assert sqlite_log.send(chat, text("Hi."), idempotency_key="k") == first
+    with sqlite_log.turn(chat, "next"):
+        said = [(message.kind, message.text) for message in sqlite_log.messages(chat)]
+    assert said == [("text", "Hi."), ("text", "next")]

@@ -20,6 +20,8 @@ def api(tmp_path_factory):
 def test_only_the_service_names_roles(api):
     learner = api.learner("l")
     assert api.post("/v1/chats", json={"tool_roles": ROLES}, headers=learner).status_code == 403
+    # It would make a question of a private tool named `recall`.
+    assert api.post("/v1/chats", json={"kind": "teach"}, headers=learner).status_code == 403
     assert api.post("/v1/chats", json={"tool_roles": {"questions": [1]}}).status_code == 422
     for route, key in (("imports", "record"), ("repairs", "history")):
         answer = api.post(f"/v1/{route}", json={key: STUCK, "tool_roles": ROLES}).json()
@@ -55,14 +57,12 @@ def all_that_shows(api, chat, learner):
     ]
     paths += ["/", "/chats/{chat_id}", "/chats/{chat_id}/replay"]
     paths += [f"/page/chats/{chat}/{piece}" for piece in ("update", "earlier?cursor=999", "turn")]
-    answers = [
-        api.get(path.replace("{chat_id}", chat).replace("{learner}", "l"), headers=learner)
-        for path in paths
-    ]
+    named = {"chat_id": chat, "learner": "l", "position": 1, "index": 0}
+    answers = [api.get(path.format(**named), headers=learner) for path in paths]
     for route in (f"/v1/chats/{chat}/inputs", f"/v1/chats/{chat}/turns"):
         wrong = {"type": "answer", "call_id": "none", "text": "So."}
         answers.append(api.post(route, json=wrong, headers=learner))
-    assert {answer.status_code for answer in answers} <= {200, 403, 409}
+    assert {answer.status_code for answer in answers} <= {200, 204, 403, 404, 409}
     assert any("<html" in answer.text and "2+2" in answer.text for answer in answers)
     return " ".join(answer.text for answer in answers)
 
