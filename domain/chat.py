@@ -26,6 +26,8 @@ RULES_VERSION = 2
 
 PRACTICE = "practice"
 TEACH = "teach"
+# The key of a `ChatChanged` which says that erasure has emptied the briefings before it.
+BRIEFINGS_ERASED = "briefingsErased"
 Phase = Literal["probe", "plan", "teach"]
 
 
@@ -116,6 +118,11 @@ class Chat(Struct, omit_defaults=True):
     def add_fact(self, event_type: type[e.Event], data: JsonObject) -> None:
         self._trigger(event_type(self.id, self.version + 1, {**data, "timestamp": self.now}))
 
+    def withdraw_briefings(self) -> None:
+        """It is no activity in the chat, so the chat's time stays."""
+        data = {BRIEFINGS_ERASED: True, "timestamp": self.updated_at}
+        self._trigger(e.ChatChanged(self.id, self.version + 1, data))
+
     def add_message(self, message: JsonObject) -> None:
         version = self.version + 1
         # The time keeps the id apart from those of imported messages.
@@ -166,6 +173,9 @@ def _changed(chat: Chat, event: e.Event, at: int | None) -> Effect:
     for name in ("kind", "title", "learner", "coverage", "metadata"):
         if name in event.data:
             setattr(chat, name, event.data[name])
+    if BRIEFINGS_ERASED in event.data:
+        # Thinking was signed for a history that held them.
+        chat.recovery = replace(chat.recovery, unsigned_before=event.originator_version)
     return NO_EFFECT
 
 

@@ -44,6 +44,7 @@ COMPACTION = "compaction"
 APPROVAL = "approval-awaited"
 RETRACTION = "retraction"
 RECOVERY = "recovery"
+BRIEFING = "learner-progress"
 
 _MARKERS: dict[str, type[MessageEvent]] = {
     WORKING: ThinkingMarked,

@@ -1,18 +1,17 @@
 """What a model is told of its learner's other chats.
 
 It goes on the log, before an input. In the system prompt it would change with every attempt, and
-take the prompt cache and every signed thinking block with it.
+take the prompt cache and every signed thinking block with it. Erasure empties it.
 """
 
 from ...domain import wording
 from ...domain.chat import Chat
 from ...domain.inputs import Input, NextInput, TextInput
-from ...domain.messages import marker
+from ...domain.messages import BRIEFING, marker
 from ...domain.values import moment_of
 from ..store import totals
 from ..store.database import Database
 
-BRIEFING = "learner-progress"
 _BREAK_MS = 6 * 3600 * 1000
 _MOST_SKILLS = 10
 

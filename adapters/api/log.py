@@ -44,7 +44,7 @@ from ..spans import traced
 from ..store import totals
 from ..store.application import DEFAULT_TIMEOUT, ChatApplication
 from ..store.chat_filter import ChatFilter
-from ..store.erasure import LearnerErasure, erase
+from ..store.erasure import LearnerErasure, erase_chat
 from ..store.first_answers import first_answer
 from ..store.heal import Healer, HealReport
 from ..store.history import History
@@ -459,7 +459,7 @@ class TutorLog:
             if tenant is not None and tenant_of(self._app.database, erased[0]) != tenant:
                 raise UnknownChat(f"no chat has the id {chat!r}")
             self._imports.before_erasure(chat=erased[0])
-            self._writer.transact(erased[0], partial(erase, self._app), folded=False)
+            erase_chat(self._app, self._writer, erased[0])
         elif chat is None and learner is not None:
             learner = text(learner, "learner")
             self.revocations.add(learner_subject(tenant, learner))
@@ -597,12 +597,14 @@ class TutorLog:
         tenant: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
-    ) -> Items[Usage]:
+        limit: int | None = None,
+        cursor: str | None = None,
+    ) -> Page[Usage]:
         """The models' steps, tokens and cost, from `since` up to but not including `until`."""
         whose = optional_text(learner, "learner"), optional_text(tenant, "tenant")
         since = None if since is None else moment(since, "since")
         until = None if until is None else moment(until, "until")
-        return Items(items=totals.usage(self._app.database, by, *whose, since, until))
+        return totals.usage(self._app.database, by, *whose, since, until, limit, cursor)
 
     def messages(
         self,

@@ -5,13 +5,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from ...projections.model import Items
+from ...domain.limits import MAX_PAGE_SIZE
+from ...projections.model import Items, Page
 from ...projections.progress import SkillProgress, SkillResults
 from ...projections.standing import ChatCounts
 from ...projections.usage import Usage
 from ..store.totals import UsageBy
 from .access import LearnerRoute, ReaderRoute
 from .context import log_of
+from .learner_routes import Cursor, Limit
 
 learner_router = APIRouter(
     prefix="/v1", route_class=LearnerRoute, tags=["Learner or service token"]
@@ -43,9 +45,13 @@ async def usage(
     tenant: str | None = None,
     since: Moment = None,
     until: Moment = None,
-) -> Items[Usage]:
+    limit: Limit = MAX_PAGE_SIZE,
+    cursor: Cursor = None,
+) -> Page[Usage]:
     """Steps, tokens and cost, from `since` up to but not including `until`."""
-    return await log_of(request).usage(by, learner=learner, tenant=tenant, since=since, until=until)
+    return await log_of(request).usage(
+        by, learner=learner, tenant=tenant, since=since, until=until, limit=limit, cursor=cursor
+    )
 
 
 @router.get("/counts")

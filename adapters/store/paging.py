@@ -12,8 +12,9 @@ from ...domain.limits import MAX_PAGE_SIZE
 T = TypeVar("T")
 
 MAX_POSITION = 2**62
-_Key = tuple[Annotated[int, Meta(ge=0, le=MAX_POSITION)], Annotated[str, Meta(pattern="^[^\0]*$")]]
-_decode_key = json.Decoder(_Key).decode
+_Name = Annotated[str, Meta(pattern="^[^\0]*$")]
+_decode_key = json.Decoder(tuple[Annotated[int, Meta(ge=0, le=MAX_POSITION)], _Name]).decode
+_decode_names = json.Decoder(tuple[_Name, _Name]).decode
 
 
 def bounded(value: object, name: str, lowest: int, highest: int) -> int:
@@ -26,13 +27,21 @@ def page_size(limit: int) -> int:
     return bounded(limit, "limit", 1, MAX_PAGE_SIZE)
 
 
-def key_cursor(number: int, chat_id: str) -> str:
-    return base64.urlsafe_b64encode(json.encode((number, chat_id))).decode().rstrip("=")
+def key_cursor(first: int | str, second: str) -> str:
+    return base64.urlsafe_b64encode(json.encode((first, second))).decode().rstrip("=")
 
 
 def key_in(cursor: str) -> tuple[int, str]:
+    return _decoded(cursor, _decode_key)
+
+
+def names_in(cursor: str) -> tuple[str, str]:
+    return _decoded(cursor, _decode_names)
+
+
+def _decoded(cursor: str, decode: Callable[[bytes], T]) -> T:
     try:
-        return _decode_key(base64.urlsafe_b64decode(cursor + "=="))
+        return decode(base64.urlsafe_b64decode(cursor + "=="))
     except (ValueError, TypeError):
         raise InvalidInput("invalid cursor: pass the `next_cursor` of an earlier page") from None
 

@@ -10,9 +10,11 @@ from typing import Any, Literal, get_args
 from ...domain.errors import InvalidInput
 from ...domain.roles import DISMISSED
 from ...domain.values import moment_of
+from ...projections.model import Page
 from ...projections.progress import Review, SkillProgress, SkillResults, progress_of
 from ...projections.usage import Usage
 from .database import Database
+from .paging import cut, key_cursor, names_in, page_size
 from .rows import from_column
 from .tenants import within
 
@@ -30,7 +32,7 @@ _CLOSED_AT = (
 _SOLVED = "sum(CASE WHEN a.solved THEN 1 ELSE 0 END)"
 _GIVEN = "input_tokens + cache_read_tokens + cache_write_tokens"
 _TOKENS = "sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)"
-_OWNERS = {"learner": "c.tenant, c.learner", "chat": "c.tenant, s.chat_id"}
+_OWNERS = {"learner": "c.tenant, c.learner", "chat": "c.tenant, c.chat_id"}
 
 
 def progress(
@@ -95,7 +97,9 @@ def usage(
     tenant: str | None,
     since: datetime | None,
     until: datetime | None,
-) -> list[Usage]:
+    limit: int | None,
+    cursor: str | None,
+) -> Page[Usage]:
     from ..prices import PRICE_PERIOD_MS, PriceList, tier_starts
 
     if by not in get_args(UsageBy):
@@ -103,10 +107,28 @@ def usage(
     where, values = within(tenant, learner, "c.")
     # A step's row names no learner, so that a commit has no index of it to keep.
     chats = "JOIN tutorlog_chats c USING (chat_id)" if where or by in _OWNERS else ""
+    span: list[str] = []
     for condition, instant in (("made_at >= ?", since), ("made_at < ?", until)):
         if instant is not None:
-            where.append(condition)
+            span.append(condition)
             values.append(-((moment_of(0) - instant) // timedelta(milliseconds=1)))
+    after = None if cursor is None else names_in(cursor)
+    size = None if limit is None else page_size(limit)
+    if by in _OWNERS and size:
+        # There can be as many as there are chats, so only those of the page are summed.
+        names = ", ".join(
+            f"coalesce({column}, '') COLLATE {database.by_code_point}"
+            for column in _OWNERS[by].split(", ")
+        )
+        if after:
+            where, values = [f"({names}) > (?, ?)", *where], [*after, *values]
+        steps = " AND ".join(["SELECT 1 FROM tutorlog_steps s WHERE s.chat_id = c.chat_id", *span])
+        for last in database.query(
+            f"SELECT DISTINCT {names} FROM tutorlog_chats c "
+            f"WHERE {' AND '.join([*where, f'EXISTS ({steps})'])} ORDER BY 1, 2 LIMIT 1 OFFSET ?",
+            [*values, size],
+        ):
+            where, values = [f"({names}) <= (?, ?)", *where], [*last, *values]
     starts = tier_starts()
     below = " ".join(f"WHEN {_GIVEN} <= {start} THEN {n}" for n, start in enumerate(starts))
     # A step that reported no tokens has no tier, and no known price.
@@ -115,7 +137,7 @@ def usage(
     groups = f"provider, model, made_at / {PRICE_PERIOD_MS}, {tier}{owner}"
     rows = database.query(
         f"SELECT count(*), {_TOKENS}, {groups} FROM tutorlog_steps s {chats} "
-        f"WHERE {' AND '.join(where) or 'TRUE'} GROUP BY {groups}",
+        f"WHERE {' AND '.join(where + span) or 'TRUE'} GROUP BY {groups}",
         values,
     )
     prices, sums = PriceList(), defaultdict[tuple[Any, ...], _Sum](_Sum)
@@ -128,8 +150,14 @@ def usage(
         if model and tier is not None and (rates := prices.rates(provider, model, period, tier)):
             total.cost += sum(map(mul, rates, counts))
             total.priced_steps += counts[0]
-    found = [_usage_of(_text(key), _text(of), total) for (of, key), total in sums.items()]
-    return sorted(found, key=lambda each: (each.tenant or "", each.key or ""))
+    keys = sorted((key for key in sums if not after or _place(key) > after), key=_place)
+    rest = cut(keys, size or len(keys), lambda key: key_cursor(*_place(key)), is_full=False)
+    found = [_usage_of(_text(key), _text(of), sums[of, key]) for of, key in keys]
+    return Page(items=found, next_cursor=rest)
+
+
+def _place(key: tuple[Any, ...]) -> tuple[str, str]:
+    return key[0] or "", key[1] or ""
 
 
 def _usage_of(key: str | None, tenant: str | None, total: _Sum) -> Usage:

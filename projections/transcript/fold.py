@@ -14,8 +14,8 @@ from collections.abc import Iterable
 
 from ...domain import events as e
 from ...domain import wording
-from ...domain.chat import Chat
-from ...domain.messages import ASSISTANT, TOOL, USER, Message, retracted_count
+from ...domain.chat import BRIEFINGS_ERASED, Chat
+from ...domain.messages import ASSISTANT, BRIEFING, TOOL, USER, Message, retracted_count
 from ...domain.parts import (
     Media,
     Part,
@@ -89,6 +89,10 @@ class TranscriptFold:
                 self._noted(event)
             elif kind is e.RetractionMarked:
                 self._retracted(retracted_count(event.data))
+            elif kind is e.ChatChanged and BRIEFINGS_ERASED in event.data:
+                self.settled = _unbriefed(self.settled)
+                self._after_reply = _unbriefed(self._after_reply)
+                self.retractions += 1
             if kind in e.MESSAGE_TYPES:
                 note_message((position, event.data.get("id")))
 
@@ -182,6 +186,10 @@ def opened(messages: list[Message]) -> list[Message]:
     if messages and messages[0].role != USER:
         return [Message(USER, [text(wording.OPENING)]), *messages]
     return messages
+
+
+def _unbriefed(messages: list[Message]) -> list[Message]:
+    return [message for message in messages if message.own.get("customType") != BRIEFING]
 
 
 def _input(event: e.Event) -> list[Part]:

@@ -232,6 +232,21 @@ def test_a_bad_argument_is_named(sqlite_log, bad):
         sqlite_log.usage(**bad)
 
 
+def test_usage_comes_in_pages_that_add_up_to_the_whole(log):
+    owners = [(tenant, learner) for tenant in (None, "a", "B") for learner in (None, "é", "Z")]
+    for day, (tenant, learner) in enumerate(owners * 2):
+        messages = attempt(START + day * DAY, ["s"])
+        log.import_record(record(*messages, id=f"c{day}"), learner=learner, tenant=tenant)
+    log.start_chat(learner="idle")
+    for by in ("chat", "learner", "day", "model"):
+        for only in ({}, {"tenant": "a", "since": START + 4 * DAY}):
+            pages = [log.usage(by, limit=2, **only)]
+            while cursor := pages[-1].next_cursor:
+                pages.append(log.usage(by, limit=2, cursor=cursor, **only))
+            assert [each for page in pages for each in page] == log.usage(by, **only).items != []
+            assert all(len(page) == 2 for page in pages[:-1])
+
+
 def test_every_interface_gives_the_same_totals(sqlite_db, sqlite_log):
     learner = "class/7 é\x1b"
     sqlite_log.import_record(record(*attempt(START, ["s"], missClass="cue")), learner=learner)

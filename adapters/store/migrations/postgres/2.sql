@@ -164,17 +164,23 @@ END $$;
 -- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
 CREATE INDEX tutorlog_events_by_learner
 ON tutorlog_events ((substr(data, strpos(data, '"learner":"'), 200)) COLLATE "C")
-WHERE type IN ('ChatStarted', 'ChatChanged', 'RecordImported') AND strpos(data, '"learner":"') > 0;
+WHERE (type = 'ChatStarted' OR type = 'ChatChanged' OR type = 'RecordImported')
+    AND strpos(data, '"learner":"') > 0;
 ALTER INDEX tutorlog_events_by_learner ALTER COLUMN 1 SET STATISTICS 0;
 
--- The one change that is let through puts null in place of a learner's id.
+-- Two changes are let through: null in place of a learner's id, and a briefing emptied.
 CREATE OR REPLACE FUNCTION tutorlog_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF TG_OP = 'UPDATE'
-        AND OLD.type IN ('ChatStarted', 'ChatChanged', 'RecordImported')
         AND (NEW.chat_id, NEW.version, NEW.type) = (OLD.chat_id, OLD.version, OLD.type)
         AND NEW.data <> OLD.data
-        AND NEW.data = regexp_replace(OLD.data, '"learner":"([^"\\]|\\.)*"', '"learner":null')
+        AND NEW.data = (CASE
+            WHEN OLD.type IN ('ChatStarted', 'ChatChanged', 'RecordImported')
+            THEN regexp_replace(OLD.data, '"learner":"([^"\\]|\\.)*"', '"learner":null')
+            WHEN OLD.type = 'MessageNoted' AND strpos(OLD.data, '","display":') > 61
+                AND left(OLD.data, 60) = '{"role":"custom","customType":"learner-progress","content":"'
+            THEN left(OLD.data, 60) || substr(OLD.data, strpos(OLD.data, '","display":'))
+        END)
     THEN
         RETURN NEW;
     END IF;

@@ -83,11 +83,13 @@ INSERT INTO tutorlog_imports
 SELECT DISTINCT chat_id, '' FROM tutorlog_events WHERE type = 'RecordImported';
 
 -- Erasure finds a learner by the log. It is read as text, since a damaged event is no JSON.
+-- For an IN of three, SQLite would build a table at each insert.
 CREATE INDEX tutorlog_events_by_learner
 ON tutorlog_events (substr(data, instr(data, '"learner":"'), 200))
-WHERE type IN ('ChatStarted', 'ChatChanged', 'RecordImported') AND instr(data, '"learner":"') > 0;
+WHERE (type = 'ChatStarted' OR type = 'ChatChanged' OR type = 'RecordImported')
+    AND instr(data, '"learner":"') > 0;
 
--- The one change that is let through puts null in place of a learner's id.
+-- Two changes are let through: null in place of a learner's id, and a briefing emptied.
 DROP TRIGGER tutorlog_events_never_change;
 CREATE TRIGGER tutorlog_events_never_change BEFORE UPDATE ON tutorlog_events
 WHEN NOT EXISTS (
@@ -99,4 +101,10 @@ WHEN NOT EXISTS (
         AND (NEW.chat_id, NEW.version, NEW.type) = (OLD.chat_id, OLD.version, OLD.type)
         AND NEW.data
             = substr(OLD.data, 1, start + 9) || 'null' || substr(OLD.data, start + 10 + length(id)))
+AND NOT (
+    (NEW.chat_id, NEW.version, NEW.type, OLD.type)
+        = (OLD.chat_id, OLD.version, 'MessageNoted', 'MessageNoted')
+    AND substr(OLD.data, 1, 60) = '{"role":"custom","customType":"learner-progress","content":"'
+    AND instr(OLD.data, '","display":') > 61
+    AND NEW.data = substr(OLD.data, 1, 60) || substr(OLD.data, instr(OLD.data, '","display":')))
 BEGIN SELECT RAISE(ABORT, 'tutorlog events cannot be updated'); END;
