@@ -96,6 +96,7 @@ async def rejoin_turn(
 async def _as_html(
     request: Request, events: AsyncIterator[TurnEvent], seen: int = 0
 ) -> AsyncIterator[ServerSentEvent]:
+    """A `draft` is all that has been said since the last `step`. An `update` leaves it standing."""
     said = ""
     try:
         async for event in _for_a_while(events):
@@ -106,12 +107,14 @@ async def _as_html(
             elif isinstance(event, TurnDelta):
                 said += event.text
                 started = time.monotonic()
-                yield await _piece("draft", text=said)
+                yield await _piece("draft", "draft.html", text=said)
                 # Each draft is formatted whole, so a long one rests longer. Deltas merge meanwhile.
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS + 2 * (time.monotonic() - started))
-            elif not (isinstance(event, TurnStarted) and event.state.version == seen):
+            elif not isinstance(event, TurnStarted):
                 said = ""
-                yield await _piece("update", **await view_of(request, event.state))
+                yield await _piece("step", "update.html", **await view_of(request, event.state))
+            elif event.state.version != seen:
+                yield await _piece("update", "update.html", **await view_of(request, event.state))
     except (UnknownChat, StoreError):
         # The status is already sent. The page's next request is told the cause.
         return
@@ -137,5 +140,5 @@ async def _for_a_while(events: AsyncIterator[TurnEvent]) -> AsyncIterator[TurnEv
     yield None
 
 
-async def _piece(name: str, **values: Any) -> ServerSentEvent:
-    return ServerSentEvent(data=Piece(html=await render(f"{name}.html", **values)), event=name)
+async def _piece(event: str, template: str, **values: Any) -> ServerSentEvent:
+    return ServerSentEvent(data=Piece(html=await render(template, **values)), event=event)

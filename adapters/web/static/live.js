@@ -12,11 +12,24 @@ export let isFollowing = false;
 
 const announce = () => document.dispatchEvent(new Event("chat-shown"));
 
+let drafted = "";
+
+// Each stream begins with the text so far. Drawing that again would undo a selection.
+function showDraft(html) {
+  if (html !== drafted) byId("draft").replaceChildren(parse(html));
+  drafted = html;
+}
+
+const newestFromTutor = () => [...byId("messages").querySelectorAll(".from-tutor")].at(-1);
+
 function apply(update) {
   const offer = update.getElementById("offer");
   if (!offer || Number(offer.dataset.version) < Number(state().version)) return;
   for (const id of ["heading", "slot", "actions", "offer"]) swap(update.getElementById(id));
+  const before = newestFromTutor();
   addNewest(update.getElementById("messages"));
+  // The draft's step can end while no stream is open.
+  if (newestFromTutor() !== before || !isRunning()) showDraft("");
 }
 
 export async function refresh() {
@@ -26,8 +39,8 @@ export async function refresh() {
 }
 
 function show({ type, html }) {
-  byId("draft").replaceChildren(type === "draft" ? parse(html) : "");
-  if (type === "draft") return;
+  if (type === "draft") return showDraft(html);
+  if (type === "step") showDraft("");
   apply(parse(html));
   announce();
 }
@@ -54,6 +67,3 @@ export async function follow(response = null) {
     chatsChanged();
   }
 }
-
-// A stream that broke off leaves its text standing for as long as the turn runs.
-document.addEventListener("chat-shown", () => isRunning() || byId("draft").replaceChildren());

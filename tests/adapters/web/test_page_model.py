@@ -57,13 +57,47 @@ def test_a_reply_streams_and_a_reload_rejoins_it(model, provider, visit):
     expect(page.locator("#draft strong")).to_have_text("twelfths")
     page.reload()
     expect(page.locator("#draft mfrac")).to_be_visible()
-    button(page, "Dismiss").click()
-    expect(page.locator("#messages")).to_contain_text("Problem dismissed")
     hold.release()
     expect(page.locator(".is-reply")).to_contain_text("and so on.")
     expect(page.locator("#draft")).to_be_empty()
-    expect(page.locator("#problem")).to_have_count(0)
     assert len(provider.requests) == asked + 1
+
+
+def test_rejoining_leaves_the_text_so_far_untouched(model, provider, visit):
+    hold, chat = Hold(), posed_chat(model)
+    provider.script(Reply("Twelfths ", hold, "help."))
+    page = visit(model, TOKEN)
+    page.goto(f"/chats/{chat}")
+    press(page, "Ask for a hint")
+    drawn = page.wait_for_selector("#draft p:has-text('Twelfths')")
+    model.patch(f"/v1/chats/{chat}", json={"title": "Renamed"}).raise_for_status()
+    expect(page.locator("h1")).to_have_text("Renamed")
+    page.wait_for_event("request", lambda request: "/turn?" in request.url)
+    assert drawn.evaluate("drawn => drawn.isConnected")
+    hold.release()
+    expect(page.locator(".is-reply")).to_have_text("Tutor: Twelfths help.")
+
+
+def test_a_step_that_ended_while_the_tab_was_hidden_is_shown_once(model, provider, visit):
+    first, second = Hold(), Hold()
+    provider.script(Reply("Let me look. ", first, Call("unknown", {})), Reply(second, "Found."))
+    page = visit(model, TOKEN)
+    page.goto(f"/chats/{posed_chat(model)}")
+    press(page, "Ask for a hint")
+    expect(page.locator("#draft")).to_contain_text("Let me look.")
+    page.evaluate(
+        """() => new Promise((streamEnded) => {
+            Object.defineProperty(document, "hidden", {value: true, configurable: true});
+            document.addEventListener("chats-changed", () => streamEnded());
+        })"""
+    )
+    first.release()
+    second.wait()
+    page.evaluate("delete document.hidden; document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator(".is-reply")).to_contain_text("Let me look.")
+    assert page.inner_text("#draft") == ""
+    second.release()
+    expect(page.locator(".is-reply").last).to_contain_text("Found.")
 
 
 def test_an_interrupted_turn_continues_once_and_a_failure_waits_for_retry(model, provider, visit):

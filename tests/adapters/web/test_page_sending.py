@@ -76,6 +76,14 @@ def error(page):
     return page.locator("#error")
 
 
+def until_every_lease_is_over(page):
+    """One tab's writes to storage reach another a little later."""
+    is_leased = """() => Object.entries(localStorage)
+        .some(([key, until]) => key.endsWith(".until") && until > Date.now())"""
+    while page.evaluate(is_leased):
+        page.wait_for_timeout(10)
+
+
 def working_in(server, chat):
     messages = server.get(f"/v1/chats/{chat}/messages").json()["items"]
     return [message["text"] for message in messages if message["kind"] == "thinking"]
@@ -176,9 +184,8 @@ def test_a_draft_is_in_one_tab_and_outlives_it(page, chat):
     box(page).fill("")
     second.reload()
     expect(box(second)).to_have_value("Second tab")
-    with page.expect_console_message(lambda message: message.text == "left"):
-        page.evaluate("addEventListener('storage', () => console.log('left'))")
-        second.close()
+    second.close()
+    until_every_lease_is_over(page)
     expect(box(another_tab(page, chat))).to_have_value("Second tab")
     poll(page)
     expect(box(page)).to_have_value("")
