@@ -66,6 +66,16 @@ function cancelEditing() {
   focusBox();
 }
 
+// A shown list may be options or givens, so a press only writes. It replaces the press before.
+function pick({ value }) {
+  const { text } = draft.value;
+  const options = [...dock.querySelectorAll("[name=pick]")].map((option) => option.value);
+  const picked = options.find((option) => `\n${text}`.endsWith(`\n${option}`)) ?? "";
+  setWork({ text: joined(text.slice(0, text.length - picked.length).trimEnd(), value) });
+  clearError();
+  focusBox();
+}
+
 async function attach(files) {
   if (!takesPhotos()) return;
   clearError();
@@ -112,12 +122,14 @@ function render() {
 
 const CLICKS = {
   attach: () => byId("photo-files").click(),
+  pick,
   "cancel-edit": cancelEditing,
   "put-back": () => (setWork({ aside: null, ...together(draft.value.aside, draft.value) }), box.focus()),
   discard: () => (draft.set({ aside: null }), focusBox()),
 };
 dock.addEventListener("click", ({ target }) => {
-  CLICKS[target.closest("button")?.id]?.();
+  const button = target.closest("button");
+  CLICKS[button?.name || button?.id]?.(button);
   const removed = target.closest(".remove")?.parentElement.dataset.id;
   if (!removed) return;
   clearError();

@@ -35,7 +35,10 @@ def test_a_declared_problem_and_its_verdict(deck, visit):
     page = visit(deck, token_of(deck, "quizzed"))
     page.goto(f"/chats/{chat}")
     expect(page.locator("#problem .choices li")).to_have_text(["<b>three</b>", "four"])
-    page.fill("#text", "four")
+    page.fill("#text", "2+2 is")
+    for option in ("<b>three</b>", "four"):
+        page.get_by_role("button", name=option).click()
+        expect(page.locator("#text")).to_have_value(f"2+2 is\n{option}")
     press(page, "Commit answer")
     expect(page.locator("#error")).to_contain_text("another app tutors this chat")
     step(deck, chat, grade())
