@@ -27,7 +27,14 @@ FOR_LEARNERS = {
     "POST /v1/chats/{chat_id}/inputs",
     "POST /v1/chats/{chat_id}/dismissal",
     "POST /v1/chats/{chat_id}/turns",
+    "POST /v1/chats/{chat_id}/stop",
+    "POST /v1/ag-ui",
+    "POST /v1/vercel/chat",
+    "GET /v1/vercel/chat/{chat_id}",
+    "GET /v1/vercel/chat/{chat_id}/stream",
 }
+# The chat has no photo, so its owner gets a 404 too.
+PHOTO = "GET /v1/chats/{chat_id}/images/{position}/{index}"
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +93,7 @@ def test_another_learner_reaches_nothing_of_a_chat(api, chat):
     other = api.learner("other")
     answers, unknown = walk(api, chat, other), walk(api, "nope", other)
     for route, answer in answers.items():
-        if route not in {*FOR_LEARNERS, "GET /healthz"}:
+        if route not in {*FOR_LEARNERS, PHOTO, "GET /healthz"}:
             assert answer.status_code == 403, route
         elif "{chat_id}" in route:
             assert answer.status_code == 404, route
