@@ -190,10 +190,17 @@ def _free_if_turn_is_over(chat: Chat) -> None:
         chat.lease = FREE
 
 
-def compact(chat: Chat, summary: str, first_kept_message_id: str, turn_id: str | None) -> None:
+def compact(
+    chat: Chat,
+    summary: str,
+    first_kept_message_id: str,
+    turn_id: str | None,
+    spent: JsonObject,
+) -> None:
     chat.admit(turn_id)
     _require_words(summary, "summary")
-    details = {"firstKeptMessageId": first_kept_message_id}
+    cost = {key: spent[key] for key in ("provider", "model", "usage") if key in spent}
+    details = {**cost, "firstKeptMessageId": first_kept_message_id}
     chat.add_message(marker(COMPACTION, summary, details, display=False))
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ..domain.events import Event, ModelReplied, ToolCalled
+from ..domain.events import CompactionMarked, Event, ModelReplied, ToolCalled
 from ..domain.limits import MAX_NAME_LENGTH
 from ..domain.slot import SETTLES
 from ..domain.values import as_object, as_text
@@ -43,8 +43,9 @@ class StepRow(Struct, gc=False):
 
 def note_step(steps: list[StepRow], event: Event, now: int) -> None:
     """Call it with each event in order. `now` is the newest time that the log has named."""
-    data = event.data
-    if type(event) is ModelReplied:
+    is_summary = type(event) is CompactionMarked
+    data = as_object(event.data.get("details")) if is_summary else event.data
+    if type(event) is ModelReplied or (is_summary and "usage" in data):
         usage = as_object(data.get("usage"))
         steps.append(
             StepRow(

@@ -2,13 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
+from ...domain.messages import Message
+from ...projections.hidden_text import filtered
 from ...projections.transcript.plan import Limits
 from ...projections.transcript.remedies import DueCompaction, compaction_of, due_compaction
 from ...projections.transcript.view import TranscriptView
 from ..telemetry import logger
 from .async_log import AsyncTurn, AsyncTutorLog
 from .log import TutorLog
+from .turn import Turn
+
+# Asks the model one question, with no tools.
+Summarise = Callable[[str], Awaitable[Message | None]]
 
 _SECONDS_TO_SUMMARISE = 60
 _RECENT_EVENTS = 400
@@ -16,10 +23,11 @@ _RECENT_ATTEMPTS = 15
 
 
 async def make_room(
-    log: AsyncTutorLog, turn: AsyncTurn, limits: Limits, summarise: Callable[[str], Awaitable[str]]
+    log: AsyncTutorLog, turn: AsyncTurn, limits: Limits, summarise: Summarise
 ) -> None:
     if due := await asyncio.to_thread(compaction_due, log.sync, turn.chat, limits):
-        await turn.compact(await summary_of(turn.chat, due, summarise), due.first_kept_message_id)
+        reply = await summary_of(turn.chat, due, summarise)
+        await log.writes.run(turn.chat, partial(compact, turn.sync, due, reply))
 
 
 def compaction_due(log: TutorLog, chat: str, limits: Limits) -> DueCompaction | None:
@@ -34,17 +42,20 @@ def compaction_due(log: TutorLog, chat: str, limits: Limits) -> DueCompaction | 
     return log.transcripts.read(chat, limits, due)
 
 
-async def summary_of(
-    chat: str, due: DueCompaction, summarise: Callable[[str], Awaitable[str]]
-) -> str:
-    """`summarise` asks the model one question, with no tools. If it fails, the cut is plain."""
+async def summary_of(chat: str, due: DueCompaction, summarise: Summarise) -> Message | None:
     try:
         async with asyncio.timeout(_SECONDS_TO_SUMMARISE):
-            return due.summary(await summarise(due.request))
+            return await summarise(due.request)
     except Exception as error:
-        return summary_without(chat, due, error)
+        return note_failed_summary(chat, error)
 
 
-def summary_without(chat: str, due: DueCompaction, error: Exception) -> str:
+def note_failed_summary(chat: str, error: Exception) -> None:
     logger().warning("summary_failed", chat_id=chat, cause=type(error).__name__)
-    return due.summary(None)
+
+
+def compact(turn: Turn, due: DueCompaction, reply: Message | None) -> None:
+    """Without a reply to use, the cut is plain."""
+    is_usable = reply and reply.stop_reason in ("stop", "length")
+    summary = due.summary(filtered(reply.text).shown if reply and is_usable else None)
+    turn.compact(summary, due.first_kept_message_id, spent=reply.own if reply else None)

@@ -16,7 +16,7 @@ from ...domain.errors import InvalidInput, TutorLogError, Unavailable, UnknownCh
 from ...domain.inputs import Pick
 from ...domain.limits import MAX_PAGE_SIZE
 from ...domain.records import Record, record_of
-from ...domain.values import JsonObject, moment_of
+from ...domain.values import JsonObject, as_object, moment_of
 from ...projections.active_problem import ActiveProblem
 from ...projections.attempts import Attempt
 from ...projections.findings import FindingKind
@@ -28,7 +28,7 @@ from ...projections.replay import Report
 from ...projections.standing import ChatCounts
 from ...projections.summary import ChatState
 from ...projections.transcript.neutral import Transcript
-from ...projections.transcript.remedies import remedy
+from ...projections.transcript.remedies import NO_BUDGET, remedy
 from ...projections.usage import Usage
 from ..clock import now_ms
 from ..formats.habits import Habits
@@ -309,6 +309,7 @@ class TutorLog:
         summary: str,
         first_kept_message_id: str,
         *,
+        spent: Mapping[str, Any] | None = None,
         turn_id: str | None = None,
         idempotency_key: str | None = None,
     ) -> ChatState:
@@ -316,10 +317,11 @@ class TutorLog:
         summary = text(plain(summary, "summary"), "summary")
         first_kept = text(first_kept_message_id, "first_kept_message_id")
         turn_id = optional_text(turn_id, "turn_id")
+        cost = as_object(plain(spent, "spent"))
         self._history.require_message(text(chat, "chat"), first_kept)
 
         def decide(loaded: Chat) -> None:
-            commands.compact(loaded, summary, first_kept, turn_id)
+            commands.compact(loaded, summary, first_kept, turn_id, cost)
 
         return self._run(chat, decide, idempotency_key, "compact", summary, first_kept, turn_id)
 
@@ -347,7 +349,7 @@ class TutorLog:
         if fact:
             turn_id = optional_text(turn_id, "turn_id")
             self._run(chat, partial(commands.note_recovery, remedy=fact, turn_id=turn_id), None)
-        return bool(fact)
+        return fact not in (None, NO_BUDGET)
 
     @traced
     def take_lease(

@@ -159,8 +159,12 @@ class Turn:
         self.state = self._log.retract_input(self.chat, turn_id=self.id)
         return self.state
 
-    def compact(self, summary: str, first_kept_message_id: str) -> ChatState:
-        self.state = self._log.compact(self.chat, summary, first_kept_message_id, turn_id=self.id)
+    def compact(
+        self, summary: str, first_kept_message_id: str, *, spent: Mapping[str, Any] | None = None
+    ) -> ChatState:
+        self.state = self._log.compact(
+            self.chat, summary, first_kept_message_id, spent=spent, turn_id=self.id
+        )
         return self.state
 
     def renew(self) -> None:

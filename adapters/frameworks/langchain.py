@@ -14,7 +14,6 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import Message
 from ...domain.parts import ToolResult
 from ...domain.values import JsonObject, as_list, as_object
-from ...projections.hidden_text import filtered
 from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
@@ -49,14 +48,14 @@ _SECONDS_TO_ARRIVE = 5
 
 
 async def run(
-    log: AsyncTutorLog, chat: str, agent: Any, learner_input: InputLike | str, **options: Any
+    log: AsyncTutorLog, chat: str, agent: Any, learner_input: InputLike, **options: Any
 ) -> JsonObject:
     """One turn. `state` joins the agent's input, and other options go to `agent.ainvoke`."""
     return await run_with(LangChainDriver(agent, options), log, chat, learner_input)
 
 
 def run_stream(
-    log: AsyncTutorLog, chat: str, agent: Any, learner_input: InputLike | str, **options: Any
+    log: AsyncTutorLog, chat: str, agent: Any, learner_input: InputLike, **options: Any
 ) -> Streamed[JsonObject]:
     """Each event is `(mode, data)`, for each `stream_mode`: by default `messages`."""
     return Streamed(LangChainDriver(agent, options), log, chat, learner_input)
@@ -66,7 +65,7 @@ def run_sync(
     log: TutorLog,
     chat: str,
     agent: Any,
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     *,
     on_event: OnEvent | None = None,
     **options: Any,
@@ -106,7 +105,8 @@ class Follower:
         for result in results if response.structured_response is None else ():
             result.status = "error"
         if reply is not None:
-            self.turn.replied(_read(reply))
+            about = reply.response_metadata
+            self.turn.replied(_read(reply), about.get("stop_reason") or about.get("finish_reason"))
 
     def catch_up(self, messages: Sequence[BaseMessage]) -> None:
         """Record the newest reply if it has calls, and the results that follow it."""
@@ -298,11 +298,11 @@ class LangChainDriver(Driver[JsonObject]):
         # An agent inside a tool has a longer path.
         return str(message.text) if is_reply and "|" not in about["langgraph_checkpoint_ns"] else ""
 
-    async def summarise(self, request: str) -> str:
-        return filtered((await self._model.ainvoke(request)).text).shown
+    async def summarise(self, request: str) -> Message:
+        return _read(await self._model.ainvoke(request))
 
-    def summarise_sync(self, request: str) -> str:
-        return filtered(self._model.invoke(request).text).shown
+    def summarise_sync(self, request: str) -> Message:
+        return _read(self._model.invoke(request))
 
     def history(self, turn: AgentTurn) -> list[BaseMessage]:
         return history(turn)

@@ -14,7 +14,6 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import Message
 from ...domain.parts import ToolResult, text
 from ...domain.values import JsonObject, as_object
-from ...projections.hidden_text import filtered
 from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
@@ -50,7 +49,7 @@ async def run(
     log: AsyncTutorLog,
     chat: str,
     agent: sdk.Agent[Any],
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     **options: Any,
 ) -> RunResultBase:
     """One turn. Options that `agent_turn` does not take go to `Runner.run`."""
@@ -61,7 +60,7 @@ def run_stream(
     log: AsyncTutorLog,
     chat: str,
     agent: sdk.Agent[Any],
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     **options: Any,
 ) -> Streamed[RunResultBase]:
     return Streamed(AgentsDriver(agent, options), log, chat, learner_input)
@@ -71,7 +70,7 @@ def run_sync(
     log: TutorLog,
     chat: str,
     agent: sdk.Agent[Any],
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     *,
     on_event: OnEvent | None = None,
     **options: Any,
@@ -374,12 +373,11 @@ class AgentsDriver(Driver[RunResultBase]):
         data = event.data if event.type == "raw_response_event" else None
         return data.delta if data and data.type == "response.output_text.delta" else ""
 
-    async def summarise(self, request: str) -> str:
+    async def summarise(self, request: str) -> Message:
         writer = sdk.Agent("Summary", model=self.agent.model)
         config = replace(self._config, input_guardrails=None, output_guardrails=None)
-        return filtered(
-            (await sdk.Runner.run(writer, request, run_config=config)).final_output
-        ).shown
+        result = await sdk.Runner.run(writer, request, run_config=config)
+        return _read(result.raw_responses[-1], _name_of(config.model or writer.model))
 
     def history(self, turn: AgentTurn) -> list[Any]:
         return history(turn)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
+from ...domain.messages import Message
 from ...domain.parts import ToolResult
-from ...domain.values import JsonObject
+from ...domain.values import JsonObject, as_object
 from ...projections.transcript.writing import NewWriter
 from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
 from ..formats import pydantic_ai as spelled
 from ..formats.converted import Keeping
-from ..formats.habits import with_thinking_apart
 from .extras import needs_extra
 from .running import Driver, OnEvent, StartAgain, Streamed, run_with, run_with_sync
 from .turn import AgentTurn
@@ -67,7 +67,7 @@ async def run(
     log: AsyncTutorLog,
     chat: str,
     agent: AbstractAgent[Any, Any],
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     **options: Any,
 ) -> AgentRunResult[Any]:
     """One turn. Options that `agent_turn` does not take go to `agent.run`."""
@@ -78,7 +78,7 @@ def run_stream(
     log: AsyncTutorLog,
     chat: str,
     agent: AbstractAgent[Any, Any],
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     **options: Any,
 ) -> Streamed[AgentRunResult[Any]]:
     return Streamed(PydanticAIDriver(agent, options), log, chat, learner_input)
@@ -88,7 +88,7 @@ def run_sync(
     log: TutorLog,
     chat: str,
     agent: AbstractAgent[Any, Any],
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     *,
     on_event: OnEvent | None = None,
     **options: Any,
@@ -139,7 +139,8 @@ class TutorLogCapability(AbstractCapability[Any]):
     ) -> ai.ModelResponse:
         self.turn.asking()
         response = await handler(request_context)
-        self.turn.replied(_read(response, request_context.model))
+        reason = as_object(response.provider_details).get("finish_reason")
+        self.turn.replied(_read(response, request_context.model), reason)
         return response
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
@@ -180,6 +181,8 @@ class TutorLogCapability(AbstractCapability[Any]):
         turn = self.turn
         if not (isinstance(node, CallToolsNode) and isinstance(result, ModelRequestNode)):
             return result  # pyright: ignore[reportUnknownVariableType]
+        if await turn.has_nothing_to_add():
+            return End(FinalResult(""))
         request = result.request
         if turn.is_pending or turn.held.state.open_calls:
             await turn.do(self._go_on, request)
@@ -255,11 +258,11 @@ class PydanticAIDriver(Driver[AgentRunResult[Any]]):
             case _:
                 return ""
 
-    async def summarise(self, request: str) -> str:
+    async def summarise(self, request: str) -> Message | None:
         if self._model is None:
-            return ""
+            return None
         response = await model_request(self._model, [ai.ModelRequest.user_text_prompt(request)])
-        return with_thinking_apart(_read(response, self._model)).text
+        return _read(response, self._model)
 
     def history(self, turn: AgentTurn) -> JsonObject:
         return history(turn, self._model)
@@ -310,7 +313,7 @@ def _writer_and_api(model: Model | None) -> tuple[NewWriter, str]:
     return _WRITERS[key]
 
 
-def _read(response: ai.ModelResponse, model: Model) -> Any:
+def _read(response: ai.ModelResponse, model: Model) -> Message:
     (dumped,) = _MESSAGES.dump_python([response], mode="json")
     return spelled.read_reply(dumped, _writer_and_api(model)[1])
 

@@ -7,15 +7,17 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, Generic, Self, TypeAlias, TypeVar
 
 from ...domain.errors import InvalidInput, TutorLogError
+from ...domain.messages import Message
 from ...domain.values import as_object
 from ...projections.transcript.remedies import DueCompaction
 from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.cancellation import uninterrupted
-from ..api.compaction import compaction_due, summary_of, summary_without
+from ..api.compaction import compact, compaction_due, note_failed_summary, summary_of
 from ..api.leases import DEFAULT_LEASE_SECONDS
 from ..api.log import TutorLog
 from ..api.transcripts import limits_of
+from ..formats.refusals import refusal_in
 from ..tutor.failures import Failure, TutorFailed
 from ..tutor.run_turn import waited_for
 from .turn import AgentTurn, Approvals
@@ -63,7 +65,7 @@ class Driver(ABC, Generic[R]):
         """The reply's text in one of the framework's events."""
 
     @abstractmethod
-    async def summarise(self, request: str) -> str:
+    async def summarise(self, request: str) -> Message | None:
         """Ask the agent's model one question, with no tools."""
 
     @abstractmethod
@@ -75,15 +77,11 @@ class Driver(ABC, Generic[R]):
         """One run of the framework, which ends in `turn.finish` or `turn.pause`."""
 
 
-def _as_input(given: InputLike | str) -> InputLike:
-    return {"type": "text", "text": given} if isinstance(given, str) else given
-
-
 @asynccontextmanager
 async def agent_turn(
     log: AsyncTutorLog,
     chat: str,
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     *,
     approvals: Approvals | None = None,
     max_messages: int | None = None,
@@ -93,10 +91,15 @@ async def agent_turn(
     idempotency_key: str | None = None,
 ) -> AsyncGenerator[AgentTurn]:
     """Store the input and hold the chat. If the block fails, the log says so."""
-    limits, given = limits_of(max_messages, max_tokens), _as_input(learner_input)
-    _check(log, AsyncTutorLog, given, approvals)
+    limits = limits_of(max_messages, max_tokens)
+    _check(log, AsyncTutorLog, learner_input, approvals)
     async with log.turn(
-        chat, given, seconds=seconds, hold=True, brief=brief, idempotency_key=idempotency_key
+        chat,
+        learner_input,
+        seconds=seconds,
+        hold=True,
+        brief=brief,
+        idempotency_key=idempotency_key,
     ) as held:
         turn = await asyncio.to_thread(AgentTurn, log, held.sync, limits)
         if approvals:
@@ -115,7 +118,7 @@ async def agent_turn(
 def agent_turn_sync(
     log: TutorLog,
     chat: str,
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     *,
     approvals: Approvals | None = None,
     max_messages: int | None = None,
@@ -124,10 +127,15 @@ def agent_turn_sync(
     brief: bool = False,
     idempotency_key: str | None = None,
 ) -> Generator[AgentTurn]:
-    limits, given = limits_of(max_messages, max_tokens), _as_input(learner_input)
-    _check(log, TutorLog, given, approvals)
+    limits = limits_of(max_messages, max_tokens)
+    _check(log, TutorLog, learner_input, approvals)
     with log.turn(
-        chat, given, seconds=seconds, hold=True, brief=brief, idempotency_key=idempotency_key
+        chat,
+        learner_input,
+        seconds=seconds,
+        hold=True,
+        brief=brief,
+        idempotency_key=idempotency_key,
     ) as held:
         turn = AgentTurn(AsyncTutorLog(log), held, limits)
         if approvals:
@@ -165,7 +173,10 @@ def failure_of(turn: AgentTurn, error: BaseException) -> Failure:
         return error.failure
     if not isinstance(error, Exception):
         return Failure.INTERRUPTED
-    return Failure.PROVIDER if turn.is_asking else Failure.INTERNAL
+    if not turn.is_asking:
+        return Failure.INTERNAL
+    refusal = refusal_in(error)
+    return Failure.TOO_LONG if refusal and refusal.cause == "too_long" else Failure.PROVIDER
 
 
 async def play(turn: AgentTurn, driver: Driver[R], on_event: OnEvent | None = None) -> R:
@@ -177,8 +188,8 @@ async def play(turn: AgentTurn, driver: Driver[R], on_event: OnEvent | None = No
     for _ in range(_MOST_STARTS):
         due, history = await asyncio.to_thread(ready)
         if due:
-            summary = await summary_of(turn.chat, due, driver.summarise)
-            await turn.do(turn.held.compact, summary, due.first_kept_message_id)
+            reply = await summary_of(turn.chat, due, driver.summarise)
+            await turn.do(compact, turn.held, due, reply)
             history = await asyncio.to_thread(driver.history, turn)
         try:
             return await driver.start(turn, history, on_event)
@@ -190,15 +201,15 @@ async def play(turn: AgentTurn, driver: Driver[R], on_event: OnEvent | None = No
     raise TutorFailed(Failure.STEP_LIMIT)
 
 
-def play_sync(turn: AgentTurn, start: Callable[[], R], summarise: Callable[[str], str]) -> R:
+def play_sync(turn: AgentTurn, start: Callable[[], R], summarise: Callable[[str], Message]) -> R:
     """For a framework whose synchronous form has no event loop under it."""
     for _ in range(_MOST_STARTS):
         if due := _compaction(turn):
             try:
-                summary = due.summary(summarise(due.request))
+                reply = summarise(due.request)
             except Exception as error:
-                summary = summary_without(turn.chat, due, error)
-            turn.held.compact(summary, due.first_kept_message_id)
+                reply = note_failed_summary(turn.chat, error)
+            compact(turn.held, due, reply)
         try:
             return start()
         except StartAgain:
@@ -218,7 +229,7 @@ async def run_with(
     driver: Driver[R],
     log: AsyncTutorLog,
     chat: str,
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     on_event: OnEvent | None = None,
 ) -> R:
     async with agent_turn(log, chat, learner_input, **driver.own_options) as turn:
@@ -229,7 +240,7 @@ def run_with_sync(
     driver: Driver[R],
     log: TutorLog,
     chat: str,
-    learner_input: InputLike | str,
+    learner_input: InputLike,
     on_event: OnEvent | None,
 ) -> R:
     _check(log, TutorLog, learner_input, None)
@@ -249,7 +260,7 @@ class Streamed(Generic[R]):
     result: R
 
     def __init__(
-        self, driver: Driver[R], log: AsyncTutorLog, chat: str, learner_input: InputLike | str
+        self, driver: Driver[R], log: AsyncTutorLog, chat: str, learner_input: InputLike
     ) -> None:
         self._events: asyncio.Queue[Any] = asyncio.Queue()
         self._run = lambda: run_with(driver, log, chat, learner_input, self._events.put_nowait)

@@ -19,6 +19,7 @@ from ...domain.messages import ASSISTANT, PAUSED, Message
 from ...domain.parts import Text, ToolResult, text
 from ...domain.values import JsonObject
 from ...projections.hidden_text import WITHHELD, shown_text
+from ...projections.learner_view import SAID_BEFORE
 from ...projections.summary import CallRef, ChatState
 from ...projections.transcript.plan import Limits
 from ...projections.transcript.remedies import budget_for
@@ -29,7 +30,10 @@ from ..api.async_log import AsyncTutorLog
 from ..api.cancellation import uninterrupted
 from ..api.turn import Turn
 from ..formats.habits import with_thinking_apart
+from ..formats.refusals import refusal_in
 from ..tutor.failures import Failure, TutorFailed
+from ..tutor.repeats import Repeats
+from ..tutor.silence import follows_a_verdict, is_silent
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -51,8 +55,11 @@ class Answer(NamedTuple):
 class Audience:
     """Whoever follows a turn. It is called from any thread."""
 
-    def asking(self) -> None:
-        """The model is about to be asked."""
+    # The text of the reply under way that a learner has been sent.
+    heard = ""
+
+    def asking(self, *, was_refused: bool) -> None:
+        """The model is about to be asked. After a refused call, it may say the same again."""
 
     def recorded(self, reply: Message, shown: str) -> None:
         """A reply is on the log, with that much of it for the learner."""
@@ -103,6 +110,9 @@ class AgentTurn:
         self.first_call_id: str | None = None
         # The newest reply's text, as the learner may see it.
         self.said = ""
+        # For as long as the gate refuses every call.
+        self._repeats: Repeats | None = None
+        self._is_hopeless = False
 
     async def do(self, work: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> R:
         """In a worker thread, in order with the chat's other writes."""
@@ -160,16 +170,26 @@ class AgentTurn:
         self._is_approved = True
 
     def asking(self) -> None:
+        if self._is_hopeless:
+            raise TutorFailed(Failure.STEP_LIMIT, "a repeated call")
         self.is_asking, self._is_approved = True, False
-        self.audience.asking()
+        self.audience.asking(was_refused=self._repeats is not None)
 
-    def replied(self, reply: Message) -> None:
-        """Nothing is written until the framework acts on the reply."""
-        self._pending, self.is_asking = reply, False
+    def replied(self, reply: Message, reason: object = None) -> None:
+        """Nothing is written until the framework acts on the reply. `reason` is the provider's."""
+        self._pending = reply
+        if refusal_in(reason):
+            raise TutorFailed(Failure.TOO_LONG, str(reason))
+        self.is_asking = False
 
     @property
     def is_pending(self) -> bool:
         return self._pending is not None
+
+    async def has_nothing_to_add(self) -> bool:
+        """The reply is silence after a verdict, which ends the turn well."""
+        reply = self._pending
+        return bool(reply and is_silent(reply)) and await follows_a_verdict(self.log, self.chat)
 
     @property
     def pending_calls(self) -> list[str]:
@@ -189,7 +209,12 @@ class AgentTurn:
 
     def _record(self, reply: Message) -> None:
         reply = with_thinking_apart(reply)
-        step = self.held.record_step(reply.as_json())
+        repeats = self._repeats or Repeats()
+        stored, _ = repeats.ended(reply.as_json())
+        step = self.held.record_step(stored)
+        is_refused = not step.open_calls and {result.is_error for result in step.results} == {True}
+        self._repeats = repeats if is_refused else None
+        self._is_hopeless = is_refused and repeats.is_hopeless(stored, step)
         self._answers = {r.call_id: Answer(r.text, r.is_error) for r in step.results}
         self.open_calls, self.first_call_id = {}, next((call.id for call in reply.calls), None)
         for call in step.open_calls:
@@ -198,7 +223,7 @@ class AgentTurn:
             else:
                 self.open_calls.setdefault(call.call_id, call)
         self.said = shown_text(reply.own, reply.text).strip()
-        self.audience.recorded(reply, self.said)
+        self.audience.recorded(reply, "" if SAID_BEFORE in stored else self.said)
 
     @_alone
     def reject(self) -> None:
@@ -282,10 +307,15 @@ class AgentTurn:
     @_alone
     def recover(self, error: Exception) -> bool:
         """True means that the history was at fault, and is now cut: start the framework again."""
-        if self.is_asking and self.held.recover(error, **asdict(self.limits)):
-            self.is_asking = False
-            return True
-        return False
+        if not self.is_asking:
+            return False
+        self.reject()
+        cause = error.detail if isinstance(error, TutorFailed) else error
+        # If the learner has heard part of a reply, it is their Retry that asks again.
+        if not self.held.recover(cause, **asdict(self.limits)) or self.audience.heard:
+            return False
+        self.is_asking = False
+        return True
 
     @_alone
     def break_off(self) -> None:

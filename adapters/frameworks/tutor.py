@@ -91,15 +91,14 @@ class _Learner(Audience):
         self._steps = 0
         self._is_live = False
         self._filter: TextFilter | None = None
-        self._heard = ""
 
-    def asking(self) -> None:
+    def asking(self, *, was_refused: bool) -> None:
         self._steps += 1
         if self._steps > self._limits.max_steps:
             raise TutorFailed(Failure.STEP_LIMIT)
         self._clock.reschedule(self._loop.time() + self._limits.step_timeout)
         source = self._sources.get(self._driver.label)
-        self._is_live, self._filter = source is not None, None
+        self._is_live, self._filter = source is not None and not was_refused, None
         if source and needs_filter(source[0]):
             doubt = self._cue.log.sync.habits.doubt(self._cue.turn.chat, source[1])
             self._filter = TextFilter(holds=bool(doubt))
@@ -108,8 +107,8 @@ class _Learner(Audience):
         piece = self._driver.text_in(event)
         if piece and self._is_live and not self._driver.is_guarded():
             piece = self._filter.feed(piece) if self._filter else piece
-            if piece := piece if self._heard else piece.lstrip():
-                self._heard += piece
+            if piece := piece if self.heard else piece.lstrip():
+                self.heard += piece
                 self._cue.say(piece)
 
     def recorded(self, reply: Message, shown: str) -> None:
@@ -118,7 +117,7 @@ class _Learner(Audience):
     def _say_the_rest(self, reply: Message, shown: str) -> None:
         if reply.api:
             self._sources[self._driver.label] = reply.api, reply.model
-        heard, self._heard, self._is_live = self._heard, "", False
+        heard, self.heard, self._is_live = self.heard, "", False
         if shown.startswith(heard) and WITHHELD not in reply.own:
             self._cue.say(shown[len(heard) :])
         self._cue.stepped()

@@ -24,6 +24,7 @@ from ..telemetry import logger
 from .events import TurnDelta, TurnEvent, TurnStep
 from .failures import Failure, TutorFailed
 from .repeats import Repeats
+from .silence import follows_a_verdict, is_silent
 from .tutor import Cue, Tutor
 
 # Any process can stop the turn, dismiss its problem or erase its chat.
@@ -77,7 +78,8 @@ class Runner:
             if reply is None:
                 await uninterrupted(self._commit(self._cost | stopped_reply("".join(self._said))))
                 return
-            if _is_silent(reply) and not await self._follows_a_verdict():
+            is_empty = is_silent(message_of({"role": "assistant", **reply}))
+            if is_empty and not await follows_a_verdict(self._log, turn.chat):
                 raise TutorFailed(Failure.EMPTY)
             reply, held_back = self._repeats.ended(reply)
             self._show(held_back)
@@ -150,11 +152,6 @@ class Runner:
                 return True
         return False
 
-    async def _follows_a_verdict(self) -> bool:
-        """Models often have nothing to add to one, in that turn or after a failure."""
-        recent = await self._log.messages(self._turn.chat, limit=_RECENT, newest_first=True)
-        return next((m.kind for m in recent if m.kind != "failure"), None) == "conclusion"
-
     def _say(self, text: str) -> None:
         self._show(self._repeats.news_in(text))
 
@@ -193,11 +190,6 @@ class Runner:
         # The lease or the database may be what failed.
         with suppress(TutorLogError):
             await uninterrupted(turn.record_step(message))
-
-
-def _is_silent(reply: JsonObject) -> bool:
-    message = message_of({"role": "assistant", **reply})
-    return not (message.text.strip() or message.calls)
 
 
 def _as_failure(error: Exception) -> TutorFailed:

@@ -13,6 +13,7 @@ from .sizes import cut_in_the_middle, tokens_in
 from .view import TranscriptView
 from .words import as_words
 
+NO_BUDGET: JsonObject = {"cause": "too_long"}
 _SMALLEST_BUDGET = 300
 # Shares of the budget: when to compact, how much to keep, and the least worth summarising.
 _FULL, _KEPT, _WORTH_IT = 0.8, 0.25, 0.25
@@ -23,7 +24,11 @@ _KEPT_FOR_AN_INPUT = 0.65
 def remedy(
     view: TranscriptView, limits: Limits, cause: str, window: int | None
 ) -> JsonObject | None:
-    """The fact that makes later transcripts do without the cause, if one is left to try."""
+    """The fact that makes later transcripts do without the cause, if one is left to try.
+
+    If the shortest history is too long, the prompt or the room for the reply is at fault. The fact
+    is then `NO_BUDGET`, so that the chat is whole again once the host has mended that.
+    """
     sent = view.shaped(limits)
     if cause == "signature":
         return {"cause": cause} if any(map(_has_signatures, sent)) else None
@@ -37,7 +42,9 @@ def remedy(
     tokens = min(tokens, view.budget(limits) or tokens)
     # The window also holds the host's prompt, the tools and the reply.
     budget = min(budget_for(window), tokens * 3 // 4) if window else tokens * 3 // 5
-    return {"cause": cause, "maxTokens": budget} if budget >= _SMALLEST_BUDGET else None
+    if budget >= _SMALLEST_BUDGET:
+        return {"cause": cause, "maxTokens": budget}
+    return NO_BUDGET if view.fold.chat.recovery.max_tokens else None
 
 
 def budget_for(window: int) -> int:
@@ -67,7 +74,10 @@ class DueCompaction(Struct, frozen=True):
 
 def due_compaction(view: TranscriptView, limits: Limits) -> tuple[list[Message], str, int] | None:
     """Once the budget is nearly full: what to summarise, the first message to keep, the budget."""
-    budget = view.budget(limits)
+    budget, chat = view.budget(limits), view.fold.chat
+    # A compaction is for good, so one that no reply has followed is not made deeper.
+    if chat.compacted_at > chat.answered_at:
+        return None
     if not budget or limits.max_messages or not view.is_fuller_than(_FULL, limits):
         return None
     messages = view.shaped(limits)

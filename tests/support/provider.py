@@ -43,15 +43,16 @@ class Hold:
 
 class Reply:
     """Parts are texts, `Thinking`s, `Call`s and `Hold`s; a stream sends what precedes a `Hold`.
+    A `Failure` among them is an error event inside a stream.
 
     `cut` drops the connection before the reply's end; `cut="clean"` ends the HTTP body properly,
     yet without the protocol's last events. `truncated` stops it at the token limit. `extra` adds
-    keys to an Anthropic message.
+    keys to an Anthropic message, and `reason` is a stop reason in the provider's own word.
     """
 
-    def __init__(self, *parts, cut=False, truncated=False, usage=(11, 7), extra=None):
+    def __init__(self, *parts, cut=False, truncated=False, usage=(11, 7), extra=None, reason=None):
         self.parts, self.cut, self.truncated, self.usage = parts, cut, truncated, usage
-        self.extra = extra or {}
+        self.extra, self.reason = extra or {}, reason
 
 
 @dataclass
@@ -160,6 +161,8 @@ class _Handler(BaseHTTPRequestHandler):
         for part in reply.parts:
             if isinstance(part, Hold):
                 self._pause(part)
+            elif isinstance(part, Failure):
+                self._send_events([f"event: error\ndata: {json.dumps(wire.error(part))}"])
             else:
                 self._send_events(wire.events_of(part))
         if not reply.cut:

@@ -88,7 +88,8 @@ class OpenAIWire(_Wire):
         return {**named, "function": function, **(call.extra or {})}
 
     def _finish_reason(self):
-        return "length" if self.reply.truncated else "tool_calls" if self.has_calls else "stop"
+        whole = "length" if self.reply.truncated else "tool_calls" if self.has_calls else "stop"
+        return self.reply.reason or whole
 
     def _usage(self):
         given, made = self.reply.usage
@@ -161,7 +162,7 @@ class AnthropicWire(_Wire):
         return {**named, "input": part.arguments if isinstance(part.arguments, dict) else {}}
 
     def _stop_reason(self):
-        return (
+        return self.reply.reason or (
             "max_tokens" if self.reply.truncated else "tool_use" if self.has_calls else "end_turn"
         )
 

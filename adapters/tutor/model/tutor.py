@@ -125,15 +125,14 @@ class ModelTutor(Tutor):
                 if not await cue.turn.recover(refused.error, **asdict(self._limits)) or any(said):
                     raise refused.failed from None
 
-    async def _summarise(self, request: str) -> str:
+    async def _summarise(self, request: str) -> Message:
         asked = [ModelRequest.user_text_prompt(request)]
         async with model_request_stream(
             self._model, asked, model_settings=self._settings
         ) as stream:
             async for _ in stream:
                 pass
-        reply = with_thinking_apart(self._read(stream.get()))
-        return reply.text if reply.stop_reason in ("stop", "length") else ""
+        return self._read(stream.get())
 
     async def _ask(self, cue: Cue) -> JsonObject:
         log, chat = cue.log.sync, cue.turn.chat

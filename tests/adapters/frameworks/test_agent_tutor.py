@@ -110,3 +110,25 @@ def test_serve_says_what_is_wrong_with_an_agents_name(sqlite_db, named, cause):
 
     assert done.returncode
     assert cause in done.stderr
+
+
+@each_framework
+def test_a_reply_that_overflows_after_it_was_heard_is_not_run_into_the_next(host, sqlite_log):
+    log, chat, tutor = sqlite_log, sqlite_log.start_chat().id, AgentTutor(host.agent())
+    hold, overflow = Hold(), Failure(400, "Your input exceeds the context window of this model.")
+    host.script(
+        Reply(Thinking("private"), "Word " * 400),
+        Reply(Thinking("private"), "Half of it, ", hold, overflow),
+    )
+    heard(log, chat, tutor)
+    assert heard(log, chat, tutor, on_delta=hold.release)[-1]["failure"] is Cause.TOO_LONG
+
+
+@each_framework
+def test_a_repeated_bad_call_is_heard_once_and_given_up(host, sqlite_log):
+    log, chat = sqlite_log, sqlite_log.start_chat().id
+    host.script(*[Reply(Thinking("private"), "Try this.", Call("problem", {"statement": "?"}))] * 3)
+    events = heard(log, chat, AgentTutor(host.agent()))
+
+    assert (said(events), events[-1]["failure"]) == ("Try this.", Cause.STEP_LIMIT)
+    assert [m.text for m in log.messages(chat) if m.kind == "reply"] == ["Try this."]

@@ -65,11 +65,19 @@ def test_a_conclusion_and_a_pose_in_one_turn(host, log):
 
 def test_a_refused_pose_is_told_to_the_model_however_often(host, log):
     chat = posed_chat(log)
-    result = host.run(log, chat, host.agent(), "Another.", *[says(POSE)] * 3, says("First this."))
+    poses = [says(Call("problem", {**POSE.arguments, "statement": each})) for each in "ABC"]
+    result = host.run(log, chat, host.agent(), "Another.", *poses, says("First this."))
 
     assert host.output(result) == "First this."
     assert host.sent.count("A problem is already active") == 3
     assert at_rest(log, chat).active_problem.call_id == "p1"
+
+
+@each_framework
+def test_silence_after_a_verdict_ends_the_turn_well(host, sqlite_log):
+    chat = posed_chat(sqlite_log)
+    host.run(sqlite_log, chat, host.agent(), "7/12", says(CONCLUDE), says())
+    assert at_rest(sqlite_log, chat).active_problem is None
 
 
 def test_a_dismissal(host, log):
@@ -265,18 +273,31 @@ def test_reasoning_goes_back_to_the_model_and_never_to_the_learner(host, sqlite_
     assert "private-thought" not in log.messages(chat).model_dump_json()
 
 
-@each_framework
-def test_a_history_that_is_too_long_is_summarised_and_sent_again(host, sqlite_log):
+OVERFLOW = Failure(400, "This model's maximum context length is 4000 tokens.")
+FULL = Reply("Half", reason="model_context_window_exceeded", usage=(0, 7))
+
+
+@pytest.mark.parametrize(
+    ("host", "refusal"),
+    [
+        *[(name, each) for name in FRAMEWORKS for each in (OVERFLOW, Reply(OVERFLOW))],
+        *[(f"{name} on Anthropic", FULL) for name in ("pydantic-ai", "LangChain")],
+    ],
+    indirect=["host"],
+)
+def test_a_history_that_is_too_long_is_summarised_and_sent_again(host, sqlite_log, refusal):
     log, chat = sqlite_log, sqlite_log.start_chat().id
     for number in range(40):
         log.send(chat, text(f"Question {number}. " + "word " * 100))
         log.record_step(chat, reply(text("Answer.")))
-    refusal = Failure(400, "This model's maximum context length is 4000 tokens.")
-    host.run(log, chat, host.agent(), "Go on.", refusal, Reply("The notes."), says("Going on."))
+    answers = refusal, Reply("The notes.", usage=(5000, 9)), says("Going on.")
+    streaming = {} if refusal is OVERFLOW else {"on_event": lambda event: None}
+    host.run(log, chat, host.agent(), "Go on.", *answers, **streaming)
 
     assert "The notes." in host.sent
     assert "Question 0." not in host.sent
-    assert read(log, chat)[-1] == "Going on."
+    assert read(log, chat)[-2:] == ["Answer.", "Going on."]
+    assert sum(usage.input_tokens for usage in log.usage()) >= 5000
 
 
 @each_framework

@@ -8,6 +8,7 @@ from support.chats import call, reply, text
 from support.provider import Failure as HttpError
 from support.provider import Reply
 from support.turns import CONCLUDE, CONTINUE, POSE
+from tutorlog import Failure
 
 OVERFLOW = HttpError(400, "This model's maximum context length is 4000 tokens.")
 
@@ -23,9 +24,7 @@ def test_an_overflow_compacts_and_keeps_picks_attempts_and_the_active_problem(
     learner.chat = log.start_chat(picks=[{"id": "add", "name": "Adding thirds"}]).id
     learner.sends(text("Quiz me."), Reply(POSE))
     learner.sends(text("7/12"), Reply(CONCLUDE, POSE))
-    for number in range(60):
-        log.send(learner.chat, text(f"Guess {number}. " * 20))
-        log.record_step(learner.chat, reply(text("Not yet.")))
+    fill(learner)
     state = learner.sends(text("Help."), OVERFLOW, summary, Reply("Use twelfths."))
     assert (learner.heard, state.pending_problem) == ("Use twelfths.", True)
     assert "tools" not in provider.requests[-2]
@@ -43,11 +42,36 @@ def test_an_overflow_compacts_and_keeps_picks_attempts_and_the_active_problem(
 
 def test_a_huge_result_does_not_push_out_the_words_that_led_to_it(learner, provider):
     log = learner.log
-    for number in range(30):
-        log.send(learner.chat, text(f"Guess {number}. " * 20))
-        log.record_step(learner.chat, reply(text("Not yet.")))
+    fill(learner, 30)
     log.send(learner.chat, text("Look it up."))
     log.record_step(learner.chat, reply(call("read", "r")))
     log.record_result(learner.chat, "r", "page " * 9000)
     learner.sends(CONTINUE, OVERFLOW, Reply("Notes."), Reply("Found it."))
     assert "Look it up." in json.dumps(provider.requests[-1])
+
+
+def fill(learner, turns=60):
+    for number in range(turns):
+        learner.log.send(learner.chat, text(f"Guess {number}. " * 20))
+        learner.log.record_step(learner.chat, reply(text("Not yet.")))
+
+
+@pytest.mark.parametrize("api", ["openai", "anthropic"])
+@pytest.mark.parametrize("is_error", [False, True])
+def test_an_overflow_inside_a_stream_compacts_too(learner, provider, api, is_error):
+    fill(learner)
+    reason = "model_length" if api == "openai" else "model_context_window_exceeded"
+    overflow = Reply(OVERFLOW) if is_error else Reply(reason=reason)
+    learner.sends(text("Help."), overflow, Reply("Notes.", usage=(5000, 9)), Reply("Here."))
+    assert (learner.heard, "Notes." in json.dumps(provider.requests[-1])) == ("Here.", True)
+    assert sum(usage.input_tokens for usage in learner.log.usage()) == 5011
+
+
+def test_an_overflow_that_no_cut_mends_does_not_leave_the_chat_cut(learner, provider):
+    fill(learner)
+    provider.otherwise = lambda body: OVERFLOW if "tools" in body else Reply("Notes.")
+    learner.meets(Failure.TOO_LONG)
+    assert sum("tools" not in request for request in provider.requests) == 1
+    learner.sends(text("A long answer. " * 300), Reply("Right."))
+    sent = json.dumps(provider.requests[-1])
+    assert (sent.count("A long answer."), "Guess 59." in sent) == (300, True)
