@@ -76,7 +76,7 @@ _REWRITES = [
         (r"[-=]+>|[→⇒∴]|\\(?:rightarrow|implies|therefore)", " so "),
         (r"\\leq?\b|≤", "<="),
         (r"\\geq?\b|≥", ">="),
-        (r"\\approx|[≈~]|\b(?:is )?equals?(?: to)?\b", "="),
+        (r"\\approx|\\in\b|[≈~∈]|\b(?:is )?equals?(?: to)?\b", "="),
         (r"\\pm|\+/?-(?= ?\d)|\bplus or minus\b", "±"),
         (r"\\cdot|\\times|[\u00d7\u00b7]|(?<=\d) x (?=\d)|(?<=\d)x(?=\d)", "*"),
         (r"[\u2212\u2013\u2014]|\b(?:minus|negative) ", "-"),
