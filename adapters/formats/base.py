@@ -10,7 +10,7 @@ from ...domain.messages import Message
 from ...domain.parts import Part, ToolCall, parts_of
 from ...domain.values import JsonObject, as_list, as_object
 from ...projections.pictures import MediaLimits
-from ...projections.transcript.writing import NewWriter
+from ...projections.transcript.writing import NewWriter, copied
 from ..plain_json import plain
 
 # Whether a result that has no error flag is errored, by its text.
@@ -114,7 +114,8 @@ class ProviderFormat(WrittenFormat):
 
     def for_client(self, transcript: JsonObject) -> JsonObject:
         """Keyword arguments with which the official client sends the transcript soonest."""
-        return transcript
+        # Callers mark these for prompt caching, and a copy is little beside the client's own walk.
+        return copied(transcript)
 
 
 def role_of(item: JsonObject) -> str:

@@ -13,6 +13,7 @@ from ...domain.values import JsonObject, as_text
 from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
 from ...projections.transcript.words import as_words
+from ...projections.transcript.writing import copied
 from .base import Note
 from .openai import OpenAI, OpenAIWriter, function_call
 from .openai_repair import with_valid_calls, without_empty_messages
@@ -83,7 +84,7 @@ class Mistral(OpenAI):
 
     def for_client(self, transcript: JsonObject) -> JsonObject:
         # Mistral's client has no `extra_body`.
-        return transcript
+        return copied(transcript)
 
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         items = without_empty_messages(items, note, has_content=bool)

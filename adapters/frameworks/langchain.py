@@ -14,6 +14,7 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import Message
 from ...domain.parts import ToolResult
 from ...domain.values import JsonObject, as_list, as_object
+from ...projections.transcript.writing import copied
 from ..api.arguments import InputLike
 from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
@@ -80,8 +81,7 @@ def run_sync(
 def history(turn: AgentTurn) -> list[BaseMessage]:
     """The agent's input `messages`, which replace any that a checkpointer has. It blocks."""
     request = turn.transcript(_WRITER)
-    # Middleware often changes a message in place.
-    messages = list(map(copy, converted(request["messages"], _message_of)))
+    messages = list(map(_changeable, converted(request["messages"], _message_of)))
     if turn.is_resuming:
         # The transcript has a stand-in for each result that is still to come.
         messages = [m for m in messages if getattr(m, "tool_call_id", None) not in turn.open_calls]
@@ -404,6 +404,15 @@ def _message_of(written: JsonObject) -> BaseMessage:
     # Else LangGraph would make one for each message in each turn.
     message.id = message.id or str(uuid4())
     return message
+
+
+def _changeable(message: BaseMessage) -> BaseMessage:
+    """Middleware changes messages, their blocks and calls in place, and these are the cache's."""
+    twin = copy(message)
+    fields = vars(twin)
+    for key in fields.keys() & ("content", "tool_calls", "additional_kwargs"):
+        fields[key] = copied(fields[key])
+    return twin
 
 
 def _dumped(message: BaseMessage) -> JsonObject:

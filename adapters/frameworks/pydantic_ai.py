@@ -1,6 +1,7 @@
 """A pydantic-ai agent on the log."""
 
 from collections.abc import AsyncIterable
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
@@ -100,7 +101,7 @@ def run_sync(
 def history(turn: AgentTurn, model: Model | None = None) -> JsonObject:
     """The keyword arguments that give `agent.run` the transcript. It blocks."""
     request = turn.transcript(_writer_and_api(model)[0])
-    messages = as_objects(request["messages"])
+    messages = list(map(_changeable, as_objects(request["messages"])))
     given: JsonObject = {"message_history": messages, "instructions": request["system"]}
     if turn.is_resuming:
         # The transcript has a stand-in for each result that is still to come.
@@ -294,6 +295,24 @@ class PydanticAIDriver(Driver[AgentRunResult[Any]]):
         if not turn.is_finished:
             raise StartAgain
         return result
+
+
+def _changeable(message: ai.ModelMessage) -> ai.ModelMessage:
+    """History processors change messages and their parts in place, and these are the cache's."""
+    message = _twin(message)
+    parts = message.parts = list(map(_twin, message.parts))
+    for fields in [part.__dict__ for part in parts]:
+        key = "args" if "args" in fields else "content"
+        if type(fields.get(key)) in (list, dict):
+            fields[key] = deepcopy(fields[key])
+    return message
+
+
+def _twin(item: Any) -> Any:
+    """Several times as fast as `copy`."""
+    twin = object.__new__(item.__class__)
+    twin.__dict__ = item.__dict__.copy()
+    return twin
 
 
 def _unused(**arguments: Any) -> None: ...

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
 
 from ...domain.events import Event
 from ...domain.messages import SYSTEM, TOOL, Message
@@ -15,7 +15,7 @@ from .fold import TranscriptFold, opened
 from .neutral import Transcript, neutral
 from .plan import Limits, Plan, Planner, budget_of, kept_by
 from .sizes import tokens_in
-from .writing import NewWriter, Pictures, Shaper, Writer
+from .writing import NewWriter, Pictures, Shaper, Writer, copied
 
 _MOST_LANES = 4
 
@@ -83,10 +83,10 @@ class TranscriptView:
             shaped = lane.shaper.shaped(new, has_media=has_media, is_final=True)
             lane.writer.write(lane.written, lane.writer.fit(shaped))
             lane.done += len(new)
-        writer, written = copy(lane.writer), [*lane.written[:-1], *_copied(lane.written[-1:])]
+        writer, written = copy(lane.writer), [*lane.written[:-1], *copied(lane.written[-1:])]
         rest = lane.shaper.shaped(kept[lane.done :], has_media=has_media, is_final=False)
         writer.write(written, writer.fit(rest))
-        written = [*_copied(written[:1]), *written[1:]] if shared else _copied(written)
+        written = [*copied(written[:1]), *written[1:]] if shared else copied(written)
         given = [Message(SYSTEM, [text(prompt)])] if prompt else []
         return writer.request(given + self.fold.system, written)
 
@@ -146,11 +146,6 @@ class TranscriptView:
 
     def _compacted(self, messages: list[Message]) -> list[Message]:
         return self._compaction.kept(messages) if self._compaction else messages
-
-
-def _copied(written: list[JsonObject]) -> list[JsonObject]:
-    """A deep copy, which shares the strings and bytes."""
-    return to_builtins(written, builtin_types=(bytes,))
 
 
 def _group_at(messages: list[Message], position: int | None) -> range:

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from ...domain import wording
@@ -18,6 +19,7 @@ from .plan import Plan
 from .repair import usable_call
 from .sizes import within
 
+T = TypeVar("T")
 Pictures: TypeAlias = dict[tuple[str, MediaLimits], Photo | None]
 
 
@@ -47,6 +49,11 @@ class Writer(ABC):
 
 
 NewWriter: TypeAlias = Callable[[Sequence[Message]], Writer]
+
+
+def copied(written: T) -> T:
+    """A deep copy, which shares the strings and bytes."""
+    return to_builtins(written, builtin_types=(bytes,))
 
 
 class Shaper:

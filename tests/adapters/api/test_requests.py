@@ -94,6 +94,14 @@ def test_a_prompt_goes_before_the_chats_own_and_is_not_kept(sqlite_log, chat, na
         assert turn.transcript(name) == before
 
 
+@pytest.mark.parametrize("name", ["anthropic", "bedrock", "mistral"])
+def test_marking_a_requests_messages_leaves_the_next_one_alone(sqlite_log, chat, name):
+    before = sqlite_log.transcript(chat, name)
+    for message in sqlite_log.request(chat, name)["messages"]:
+        message["cache_control"] = {"type": "ephemeral"}
+    assert sqlite_log.request(chat, name) == before
+
+
 def test_only_providers_have_clients(sqlite_log, chat):
     with pytest.raises(InvalidInput, match="invalid format"):
         sqlite_log.request(chat, "langchain")

@@ -35,6 +35,32 @@ def test_a_learners_photo_reaches_the_model(host, sqlite_log):
 
 
 @only(*FRAMEWORKS)
+def test_a_history_that_is_changed_in_place_does_not_come_back(host, sqlite_log):
+    chat = sqlite_log.start_chat().id
+    for words in ("Quiz me.", "7/12", "Thanks.", "Bye."):
+        steps = {"Quiz me.": [Reply(POSE)], "7/12": [Reply(CONCLUDE), Reply("Right.")]}
+        host.run(sqlite_log, chat, host.agent(), words, *steps.get(words, [Reply("Yes.")]))
+
+    async def spoil():
+        async with agent_turn(AsyncTutorLog(sqlite_log), chat, "More.") as turn:
+            if host.name == "langchain":
+                for message in host.module.history(turn):
+                    for call in getattr(message, "tool_calls", ()):
+                        call["args"]["spoiled"] = True
+            elif host.name == "openai_agents":
+                for item in host.module.history(turn):
+                    item["content"] = "spoiled"
+            else:
+                for message in host.module.history(turn, host.agent().model)["message_history"]:
+                    message.parts[0].content = "spoiled"
+
+    on_a_loop(spoil())
+    host.run(sqlite_log, chat, host.agent(), "Again.", Reply("Yes."))
+    assert "Thanks." in host.sent
+    assert "spoiled" not in host.sent
+
+
+@only(*FRAMEWORKS)
 def test_an_agent_inside_a_tool_stays_off_the_log(host, sqlite_log):
     inner = host.agent()
 
