@@ -15,6 +15,7 @@ _UNCACHED = [name for name in RIVALS if name != CACHED]
 _PAGE = 50
 _COPIES = 100
 _WINDOW = 200
+_BUDGET = 28_000
 # LangGraph takes a snapshot every 100 commits, so a typical read replays about 50.
 _TURNS_SINCE_A_SNAPSHOT = 17
 
@@ -116,6 +117,7 @@ async def cut_transcript(bench):
         "short": (short.id, {}),
         "window": (long.id, {"max_messages": _WINDOW}),
         "compacted": (compacted.id, {}),
+        "budget": (long.id, {"max_tokens": _BUDGET}),
     }
 
     async def run(request, _, watch):
@@ -124,7 +126,9 @@ async def cut_transcript(bench):
             await _warm_up(newcomer.transcript, other)
             with watch():
                 messages = newcomer.log.transcript(chat_id, "openai", **limits)["messages"]
-        expect(chat_id, "length", abs(len(messages) - _WINDOW) <= TURN_LENGTH, True)
+        expect(chat_id, "length", _WINDOW // 2 < len(messages) < 2 * _WINDOW, True)
+        # A budget keeps only roughly as many.
+        watch.samples[-1] *= _WINDOW / len(messages)
 
     async with bench.ours() as ours:
         await _load(bench, [ours], [other, short, long, compacted])
@@ -133,6 +137,7 @@ async def cut_transcript(bench):
     against = f"a chat of {_WINDOW}", times["short"]
     work = f"Window of {_WINDOW} from {length:,} messages, first time"
     yield Line(work, times["window"], *against, within=1.5)
+    yield Line("… by a budget of tokens", times["budget"], *against, within=1.5)
     yield Line(f"… compacted to {_WINDOW}", times["compacted"], *against, within=1.5)
 
 

@@ -43,6 +43,7 @@ class WriteAheadLog:
         self._next_look = now + _SECONDS_BETWEEN_LOOKS
         with suppress(OSError, sqlite3.Error, StoreError):
             if self._size() > _LONG:
+                self._next_look = 0.0
                 ((patience,),) = writer.execute("PRAGMA busy_timeout").fetchall()
                 # A writer that got in first will checkpoint after its own commit.
                 writer.execute("PRAGMA busy_timeout = 0")
