@@ -15,7 +15,8 @@ _UNCACHED = [name for name in RIVALS if name != CACHED]
 _PAGE = 50
 _COPIES = 100
 _WINDOW = 200
-_BUDGET = 28_000
+# About as many tokens as that many messages.
+_BUDGET = 23_500
 # LangGraph takes a snapshot every 100 commits, so a typical read replays about 50.
 _TURNS_SINCE_A_SNAPSHOT = 17
 
@@ -126,9 +127,8 @@ async def cut_transcript(bench):
             await _warm_up(newcomer.transcript, other)
             with watch():
                 messages = newcomer.log.transcript(chat_id, "openai", **limits)["messages"]
-        expect(chat_id, "length", _WINDOW // 2 < len(messages) < 2 * _WINDOW, True)
-        # A budget keeps only roughly as many.
-        watch.samples[-1] *= _WINDOW / len(messages)
+        # A budget's cut moves in steps, so it may keep half as many.
+        expect(chat_id, "length", 0.4 < len(messages) / _WINDOW < 1.2, True)
 
     async with bench.ours() as ours:
         await _load(bench, [ours], [other, short, long, compacted])

@@ -89,7 +89,7 @@ def test_children_of_a_busy_parent_neither_hang_nor_lose_writes(db):
 
 def test_a_child_does_not_inherit_the_transcript_caches_lock(sqlite_log, monkeypatch):
     chat = sqlite_log.start_chat().id
-    monkeypatch.setattr(sqlite_log._transcripts, "_take", lambda chat: time.sleep(0.1))
-    with meanwhile(lambda: sqlite_log._transcripts.forget(chat)):
+    monkeypatch.setattr(sqlite_log.transcripts, "_take", lambda chat: time.sleep(0.1))
+    with meanwhile(lambda: sqlite_log.transcripts.forget(chat)):
         child = forked(lambda: sqlite_log.transcript(chat, "openai"))
     assert_ends_well(child)
