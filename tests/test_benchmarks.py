@@ -32,7 +32,7 @@ def measure(benchmarks, tmp_path):
 @pytest.mark.parametrize(
     ("row", "rivals"),
     [
-        ("turn", ["floor", "eventsourcing-cached"]),
+        ("turn", RIVALS),
         ("step", RIVALS),
         ("problem", ["floor", "eventsourcing"]),
         ("summaries", ["floor", "eventsourcing"]),

@@ -19,7 +19,9 @@ def read_and_store(log, data):
             assert found.cause
             assert "\n" not in found.cause
             continue
-        record = replace(found.record, id=f"{next(_numbers)}-{found.record.id[:100]}")
+        # With an id of its own, it is not taken for an equal chat that came before.
+        name = f"{next(_numbers)}-{found.record.id[:100]}"
+        record = replace(found.record, id=name, has_own_id=True)
         try:
             imported = log.import_record(record)
         except InvalidInput:
