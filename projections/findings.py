@@ -1,7 +1,7 @@
 """What replay healed: where a reading that ignores results goes wrong, and other damage."""
 
 import re
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
@@ -64,9 +64,10 @@ class FindingsFold:
 
     def observe(self, event: Event, effect: Effect) -> None:
         chat, call = self._chat, effect.call
-        if type(blocks := event.data.get("content")) is list:
-            for block in cast("list[Any]", blocks):
-                if type(block) is dict and cast("Any", block).get("type") != "text":
+        blocks: Any = event.data.get("content")
+        if blocks.__class__ is list:
+            for block in blocks:
+                if block.__class__ is dict and block.get("type") != "text":
                     self._note_media(event, block)
         if call is None:
             if isinstance(event, LearnerInput):

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from ..domain.chat import Chat
-from ..domain.events import Event, ModelReplied, RecordImported, ToolCalled
+from ..domain.events import Event, RecordImported
 from ..domain.slot import Problem
 from .active_problem import ActiveProblem
 from .findings import Finding, FindingsFold
 from .standing import FindingCounts, counts_of, still_standing
 from .summary import ChatState, state_of
-from .usage import StepRow, note_step
+from .usage import TELLS_OF_STEPS, StepRow, note_step
 
 
 class Report(ChatState):
@@ -38,11 +38,11 @@ class Replay:
         for event in events:
             effect = apply(event)
             observe(event, effect)
-            if type(event) is ModelReplied or type(event) is ToolCalled:
+            if (kind := type(event)) in TELLS_OF_STEPS:
                 note_step(self.steps, event, chat.updated_at)
             if self._standing:
                 self._standing = still_standing(self._standing, self._imported[1], chat, [event])
-            if type(event) is RecordImported:
+            if kind is RecordImported:
                 self._imported = (self.audit.findings(), chat.version)
                 self._standing = counts_of(self._imported[0])
                 self.digests.add(event.data.get("digest", ""))

@@ -10,6 +10,13 @@ from .model import ReadModel
 
 # No request is so large, and four such counts add up within the databases' integers.
 _MOST_TOKENS = 500_000_000
+TELLS_OF_STEPS = frozenset({ModelReplied, ToolCalled, CompactionMarked})
+_COLUMNS = {
+    "input": "input_tokens",
+    "output": "output_tokens",
+    "cacheRead": "cache_read_tokens",
+    "cacheWrite": "cache_write_tokens",
+}
 
 
 class Usage(ReadModel):
@@ -35,10 +42,10 @@ class StepRow(Struct, gc=False):
     made_at: int
     provider: str | None
     model: str | None
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int
-    cache_write_tokens: int
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 def note_step(steps: list[StepRow], event: Event, now: int) -> None:
@@ -46,27 +53,24 @@ def note_step(steps: list[StepRow], event: Event, now: int) -> None:
     is_summary = type(event) is CompactionMarked
     data = as_object(event.data.get("details")) if is_summary else event.data
     if type(event) is ModelReplied or (is_summary and "usage" in data):
-        usage = as_object(data.get("usage"))
-        steps.append(
-            StepRow(
-                event.originator_version,
-                now,
-                as_text(data.get("provider"))[:MAX_NAME_LENGTH] or None,
-                as_text(data.get("model"))[:MAX_NAME_LENGTH] or None,
-                _tokens(usage.get("input")),
-                _tokens(usage.get("output")),
-                _tokens(usage.get("cacheRead")),
-                _tokens(usage.get("cacheWrite")),
-            )
+        provider, model = data.get("provider"), data.get("model")
+        step = StepRow(
+            event.originator_version,
+            now,
+            None if provider is None else _name(provider),
+            None if model is None else _name(model),
         )
+        for kind, count in as_object(data.get("usage")).items():
+            is_count = (type(count) is int or type(count) is float) and 0 < count <= _MOST_TOKENS
+            if is_count and kind in _COLUMNS:
+                setattr(step, _COLUMNS[kind], int(count))
+        steps.append(step)
     elif type(event) is ToolCalled and steps and steps[-1].position == event.originator_version - 1:
         # A model can copy the id from its transcript, but it cannot answer without tokens.
-        is_ours = as_text(data["call"].get("id")).startswith(SETTLES)
-        if is_ours and not steps[-1].output_tokens:
+        is_free = not steps[-1].output_tokens
+        if is_free and as_text(data["call"].get("id")).startswith(SETTLES):
             steps.pop()
 
 
-def _tokens(count: object) -> int:
-    if (type(count) is int or type(count) is float) and 0 < count <= _MOST_TOKENS:
-        return int(count)
-    return 0
+def _name(given: object) -> str | None:
+    return as_text(given)[:MAX_NAME_LENGTH] or None

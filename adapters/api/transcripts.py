@@ -32,7 +32,6 @@ CACHE_BYTES = 128 * MIB
 _BYTES_PER_EVENT = 1500
 _BYTES_PER_CHARACTER = 2
 _RECENT_EVENTS = 20
-_SIZE_READ_AT_ONCE = 16 * MIB
 # An excerpt that falls short is read again four times as long, and at last the whole log is.
 _FURTHEST_REACH = 16
 
@@ -162,9 +161,7 @@ class Transcripts:
                 return entry
             if tail and tail[0][0] == 1:
                 return self._whole(entry, [tail])
-        if 0 < chat.stored.size <= _SIZE_READ_AT_ONCE:
-            return self._whole(entry, [self._rows_after(chat_id, 0)])
-        return self._whole(entry, (rows for rows, _ in self._app.chat_recorder.batches(chat_id)))
+        return self._whole(entry, self._app.chat_recorder.whole(chat_id, chat.stored.size))
 
     def _whole(self, entry: _Entry, batches: Iterable[Rows]) -> _Entry:
         for rows in batches:

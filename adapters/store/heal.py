@@ -87,7 +87,8 @@ class Healer:
             for key in keys:
                 chat_id = from_column(key)
                 try:
-                    replay = self._app.chats.replay(chat_id)
+                    row = stored[key].chat
+                    replay = self._app.chats.replay(chat_id, size=row.size if row else 0)
                     differences = self._heal_chat(replay, stored[key], dry_run=dry_run)
                     differences += heal_digests(
                         self._app.database, key, replay.digests, digests[key], dry_run=dry_run
@@ -204,8 +205,8 @@ class Healer:
             stored[row[0]].attempts[row[1]] = row
         for row in select("tutorlog_attempt_skills", "chat_id", "position", "skill"):
             stored[row[0]].skills.add(row)
-        for key, *row in select("tutorlog_steps", "chat_id", *STEP_COLUMNS):
-            stored[key].steps[row[0]] = tuple(row)
+        for row in select("tutorlog_steps", "chat_id", *STEP_COLUMNS):
+            stored[row[0]].steps[row[1]] = row[1:]
         return stored
 
 

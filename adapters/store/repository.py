@@ -107,9 +107,9 @@ class ChatRepository(Repository[str]):
         head, revision, *columns = self._recorder.database.query(_LOAD, (key, key))[0]
         return Stored(head) if revision is None else Stored(head, revision, *columns)
 
-    def replay(self, chat_id: str, *, up_to: int | None = None) -> Replay:
+    def replay(self, chat_id: str, *, up_to: int | None = None, size: int = 0) -> Replay:
         """Keeps no event, so its memory does not follow the length of the chat's texts."""
-        replay = replayed(chat_id, self._events(chat_id, up_to))
+        replay = replayed(chat_id, self._events(chat_id, up_to, size))
         # If the erasure came while the log was read, the folds hold what was before it.
         return replayed(chat_id, self.whole_log(chat_id)) if replay.chat.erased else replay
 
@@ -117,10 +117,10 @@ class ChatRepository(Repository[str]):
         events = list(self._events(chat_id, None))
         return events[-1:] if events and type(events[-1]) is ChatErased else events
 
-    def _events(self, chat_id: str, up_to: int | None) -> Iterator[Event]:
+    def _events(self, chat_id: str, up_to: int | None, size: int = 0) -> Iterator[Event]:
         """With none missing, read a page at a time. An erasure can end them early."""
         version = 0
-        for rows, _ in self._recorder.batches(chat_id, lte=up_to):
+        for rows in self._recorder.whole(chat_id, size, up_to):
             events = events_from(chat_id, rows)
             if type(events[-1]) is ChatErased:
                 yield events[-1]

@@ -139,6 +139,8 @@ def counts_in(column: str) -> FindingCounts:
 def step_row(step: StepRow) -> StepRow:
     """The step as its table holds it."""
     provider, model = step.provider, step.model
+    if f"{provider}{model}".isprintable():
+        return step
     return replace(
         step, provider=provider and to_column(provider), model=model and to_column(model)
     )

@@ -276,3 +276,10 @@ def test_the_schedule_and_the_prices_load_when_first_used(sqlite_db):
         "print({'fsrs', 'genai_prices'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, sqlite_db]).strip() == b"set()"
+
+
+def test_a_summarys_usage_outlasts_a_heal(log):
+    chat = log.import_record(record(user("One."), {**user("Two."), "id": "kept"})).id
+    log.compact(chat, "Counting.", "kept", spent={"model": "gpt-4o", "usage": {"input": 7}})
+    assert log.heal().chats == []
+    assert [usage.input_tokens for usage in log.usage("chat")] == [7]
