@@ -9,7 +9,7 @@ run: .venv/.run
 	$(BIN)/tutorlog serve examples/records $(ARGS)
 
 test: .venv/.test $(if $(shell command -v npm),tests/node/node_modules)
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist loadfile
 
 lint: .venv/.lint .venv/.test
 	$(BIN)/ruff check .
