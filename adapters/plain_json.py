@@ -27,22 +27,35 @@ def plain(value: Any, what: str, *, exclude_none: bool = False) -> Any:
 def plain_items(values: list[Any], what: str) -> list[Any]:
     """The limits of a message apply to each item, and that of a document to all together."""
     items: list[Any] = []
-    small: list[bytes] = []
     size = 0
-    # Together is quicker, while they are small and sound.
-    with suppress(PydanticSerializationError, ValueError):
-        for encoded in map(to_json, values):
-            if (size := size + len(encoded)) > _LITTLE:
-                break
-            small.append(encoded)
-        items = from_json(b"[%b]" % b",".join(small), allow_inf_nan=False, cache_strings="keys")
-    size = 0
-    for index in range(len(items), len(values)):
-        value, name = values[index], f"{what} {index}"
-        encoded = _encoded(value, name, exclude_none=False)
-        check_document_size(size := size + size_of(encoded))
-        items.append(_sharing_texts(_decoded(encoded, name), value))
+    while (start := len(items)) < len(values):
+        # Together is quicker, while they are small and sound.
+        count, together = _small_run(values, start)
+        with suppress(ValueError):
+            copies = from_json(together, allow_inf_nan=False, cache_strings="keys")
+            if count < len(values):
+                size += size_of(together)
+                copies = _sharing_texts(copies, values[start : start + count])
+            items += copies
+        for index in range(len(items), start + max(count, 1)):
+            value, name = values[index], f"{what} {index}"
+            encoded = _encoded(value, name, exclude_none=False)
+            check_document_size(size := size + size_of(encoded))
+            items.append(_sharing_texts(_decoded(encoded, name), value))
+        check_document_size(size)
     return items
+
+
+def _small_run(values: list[Any], start: int) -> tuple[int, bytes]:
+    """How many values from there on make a small array, and its JSON."""
+    run: list[bytes] = []
+    size = 0
+    with suppress(PydanticSerializationError, ValueError):
+        for index in range(start, len(values)):
+            if (size := size + len(encoded := to_json(values[index]))) > _LITTLE:
+                break
+            run.append(encoded)
+    return len(run), b"[%b]" % b",".join(run)
 
 
 def _sharing_texts(copy: Any, original: Any) -> Any:

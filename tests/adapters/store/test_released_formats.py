@@ -1,4 +1,4 @@
-"""Databases as each format wrote them. Later releases must open them: never remake the files."""
+"""Databases as each format wrote them. Never remake the files of a released one."""
 
 import json
 import multiprocessing
