@@ -41,6 +41,7 @@ _UNITS = {
     "lb": "pound",
     "eur": "euro",
     "usd": "dollar",
+    "gbp": "quid",
     "mph": "mi/h",
     "km/h": "kph|kmh",
 }
@@ -49,6 +50,15 @@ _UNIT_NAMES = [
     (re.compile(f"(?:{name})s?|{symbol}{'s?' * (len(symbol) > 1)}"), symbol)
     for symbol, name in _UNITS.items()
 ]
+CURRENCIES = {"$": "usd", "€": "eur", "£": "gbp"}
+# LaTeX's pair of dollar signs. Those in `$72 / 0.8 = $90` and `72$ / 0.8 = 90$` are no such pair.
+_MATHS = re.compile(r"(?<![\\\d])\$\$?((?:\\.|[^$\\])+)\$\$?(?!\d)")
+_AMOUNT = r"\d+(?:[.,/]\d+| \d{3}\b)*(?: (?:hundred|thousand|(?:m|b|tr)illion)\b)?"
+# Inside a sum the sign is only dropped, so that the sum still reads as one.
+_MONEY = re.compile(
+    rf"(?>\\?(?P<before>[$€£]) ?(?P<amount>[-\u2212]?\.?{_AMOUNT})|(?<=\d) ?\\?(?P<after>[$€£]))"
+    r"(?![\w%]| ?(?:[-+*/^\u00d7\u00f7\u00b7\u2212]|\\(?:times|div|cdot)|(?:x|over|per|out)\b))"
+)
 _VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
 _SUPERSCRIPT = re.compile("[⁰¹²³⁴-⁹⁻]+")
 _REWRITES = [
@@ -124,9 +134,14 @@ def normal(line: str) -> str:
     text = _SPELLED_PARTS.sub(
         lambda m: f"{m[1] if m[1].isdigit() else 1}/{_DENOMINATORS[m[2]]}", text
     )
+    text = _MONEY.sub(_with_unit, _MATHS.sub(r"\1", text))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.strip()
+
+
+def _with_unit(money: re.Match[str]) -> str:
+    return f"{money['amount'] or ''} {CURRENCIES[money['before'] or money['after']]}"
 
 
 def _in_digits(spelled: re.Match[str]) -> str:

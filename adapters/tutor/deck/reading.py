@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from .notation import NUMBER, Quantity, normal, number_of, squeezed, unit_of
+from .notation import CURRENCIES, NUMBER, Quantity, normal, number_of, squeezed, unit_of
 
 _BREAK = re.compile(
     r"""(\n | \b(?:so|therefore|thus|hence|then|because|since|cause|bc|but|and|or
@@ -58,6 +58,7 @@ class Reader:
         self._listed = stems(answer)
         self._known = stems(normal(statement)) | self._listed | stems(" ".join(FILLER))
         self._given = numbers_in(normal(statement))
+        self._read_as = _currencies_as_meant(normal(statement), answer)
 
     def final_claims(self, text: str) -> list[Claim]:
         """More than one where the text ends in a list, or in rival answers."""
@@ -168,7 +169,21 @@ class Reader:
         unlisted = " ".join(word for word in words.split() if not stems(word) <= self._listed)
         if _CHANGES_A_VALUE.search(unlisted) or not stems(words) <= self._known:
             return None
-        return Quantity(number, unit or "", squeezed(found[0]))
+        return Quantity(number, self._read_as.get(unit or "", unit or ""), squeezed(found[0]))
+
+
+def _currencies_as_meant(statement: str, answer: str) -> dict[str, str]:
+    """Pounds are money or weight. A bare answer is in the problem's currency, if it names one."""
+    read_as = {} if re.search(r"\blbs?\b", answer) else {"gbp": "lb"}
+    if _units_in(answer):
+        return read_as
+    known = set(CURRENCIES.values())
+    named = {"gbp" if unit == "lb" else unit for unit in _units_in(statement)} & known
+    return read_as | dict.fromkeys(named or known, "")
+
+
+def _units_in(text: str) -> set[str]:
+    return set(filter(None, map(unit_of, re.findall(r"(?<=\d) ?([a-z]+|[%°])", text))))
 
 
 def numbers_in(text: str) -> set[Fraction]:

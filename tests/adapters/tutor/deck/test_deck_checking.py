@@ -134,7 +134,15 @@ TYPED = {
         "UNCLEAR": "25% less",
         "WRONG": "20%",
     },
-    "90 euros": {"RIGHT": "€90|90€|90,00 EUR|It cost 90 euro", "WRONG": "86.40 euros"},
+    "90 euros": {
+        "RIGHT": "€90|90€|90,00 EUR|It cost 90 euro|$90$|$90$ euros|$$90$$|€90 euros|€ 90.00"
+        "|€72 x 1.25 = €90|72€ / 0.8 = 90€|$72 \\div 0.8 = 90$",
+        "OTHER_UNIT": "$90|90$|£90|\\$90|$\\$90$|It cost $90.|$72 / 0.8 = $90|90 dollars|$90 euros",
+        "WRONG": "86.40 euros|€86.40",
+    },
+    "$1,200": {"RIGHT": "1200|1200 dollars|$1200.00", "OTHER_UNIT": "€1200", "WRONG": "$120"},
+    "5 pounds": {"RIGHT": "£5|5 lb", "OTHER_UNIT": "$5"},
+    "5 lb": {"RIGHT": "5 pounds", "OTHER_UNIT": "£5"},
     "240 pages": {"RIGHT": "the book has 240 pages|two hundred and forty", "WRONG": "180 pages"},
     "3/4": {"RIGHT": "42/56 = 6/8 = 3/4|three quarters", "OTHER_FORM": "6/8|0.75|42/56"},
     "2x + 1": {
@@ -167,6 +175,11 @@ def test_only_a_clearly_wrong_answer_is_wrong(answer):
     problem = {"statement": card.statement, "exact": card.exact} if card else {}
     expected = {t: verdict for verdict, texts in TYPED[answer].items() for t in texts.split("|")}
     assert {typed: judge(typed, answers, **problem).name for typed in expected} == expected
+
+
+def test_a_bare_answer_is_in_the_currency_of_its_problem():
+    verdicts = [judge(t, ["90"], statement="It costs €72.").name for t in ("€90", "$90", "90")]
+    assert verdicts == ["RIGHT", "OTHER_UNIT", "RIGHT"]
 
 
 PIECES = [*"x1234(),.=+-/^%± \n", " is ", " so ", " or ", " because ", "m", "sqrt", "99999"]
