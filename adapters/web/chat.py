@@ -63,7 +63,8 @@ async def view_of(
     )
     events = (entry.as_event() for entry in newest)
     resumption = resumption_of(state, events, holder_of(request).learner)
-    read_only = not holder_of(request).speaks_for(state.learner)
+    offered = await asyncio.to_thread(_offered, services_of(request), state, messages.items)
+    read_only = offered["is_foreign"] or not holder_of(request).speaks_for(state.learner)
     return {
         "read_only": read_only,
         "state": state,
@@ -71,27 +72,26 @@ async def view_of(
         "owed": resumption.is_owed,
         "failure": Failure.__members__.get(resumption.failure.upper()),
         "resumes": resumption.resumes and not read_only,
-        **await asyncio.to_thread(_second_thoughts, services_of(request), state, messages.items),
+        **offered,
     }
 
 
-def _second_thoughts(
-    services: Services, state: ChatState, newest_first: list[Message]
-) -> dict[str, Any]:
-    """The message that can be edited, and whether the reply can be asked for again."""
-    log, is_open = services.log.sync, not state.turn_running
+def _offered(services: Services, state: ChatState, newest_first: list[Message]) -> dict[str, Any]:
+    """Whether another app tutors the chat, and else what can be edited or asked for again."""
+    log, is_foreign = services.log.sync, False
     try:
         require_own_tools(log, state.id, services.hub.tutor)
     except ForeignTools:
-        is_open = False
+        is_foreign = True
 
     def accepts(given: Input) -> bool:
-        return is_open and log.reads.accepts(state.id, given)
+        return not (is_foreign or state.turn_running) and log.reads.accepts(state.id, given)
 
     own = next((message for message in newest_first if message.role == "learner"), None)
     # An edit would drop the photos.
     is_text = own and own.kind == "text" and not own.images
     return {
+        "is_foreign": is_foreign,
         "editable": own if is_text and accepts(EditInput(text="?")) else None,
         "can_regenerate": accepts(RegenerateInput()),
     }

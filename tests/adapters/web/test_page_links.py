@@ -27,3 +27,15 @@ def test_a_filter_that_cannot_be_read_is_refused_in_words(deck, link):
     page = deck.get(f"/{link}")
     assert page.status_code == 400
     assert "This link is not valid" in page.text
+
+
+@pytest.mark.parametrize(
+    "path", ["/nope", "/chats/", "/chats/a/b", "/v1", "/v1/nope", "/page/nope"]
+)
+def test_an_unknown_path_is_a_page_only_for_a_browser_outside_the_api(deck, path):
+    browsed, fetched = deck.get(path, headers={"Accept": "text/html,*/*;q=0.8"}), deck.get(path)
+    assert (browsed.status_code, fetched.json()["status"]) == (404, 404)
+    if path.startswith(("/v1", "/page")):
+        assert browsed.json() == fetched.json()
+    else:
+        assert "No page has this address" in browsed.text
