@@ -2,15 +2,17 @@
 
 from msgspec import Struct
 
-from ..domain.events import CompactionMarked, Event, ModelReplied, ToolCalled
+from ..domain.events import ChatChanged, CompactionMarked, Event, ModelReplied, ToolCalled
 from ..domain.limits import MAX_NAME_LENGTH
 from ..domain.slot import SETTLES
-from ..domain.values import as_object, as_text
+from ..domain.stopping import SPENT, STOPPED
+from ..domain.values import JsonObject, as_object, as_text
 from .model import ReadModel
 
 # No request is so large, and four such counts add up within the databases' integers.
 _MOST_TOKENS = 500_000_000
-TELLS_OF_STEPS = frozenset({ModelReplied, ToolCalled, CompactionMarked})
+_COSTS_UNDER: dict[type[Event], str] = {CompactionMarked: "details", ChatChanged: SPENT}
+TELLS_OF_STEPS = frozenset({ModelReplied, ToolCalled, *_COSTS_UNDER})
 _COLUMNS = {
     "input": "input_tokens",
     "output": "output_tokens",
@@ -50,9 +52,7 @@ class StepRow(Struct, gc=False):
 
 def note_step(steps: list[StepRow], event: Event, now: int) -> None:
     """Call it with each event in order. `now` is the newest time that the log has named."""
-    is_summary = type(event) is CompactionMarked
-    data = as_object(event.data.get("details")) if is_summary else event.data
-    if type(event) is ModelReplied or (is_summary and "usage" in data):
+    if (data := _step_in(event)) is not None:
         provider, model = data.get("provider"), data.get("model")
         step = StepRow(
             event.originator_version,
@@ -68,8 +68,17 @@ def note_step(steps: list[StepRow], event: Event, now: int) -> None:
     elif type(event) is ToolCalled and steps and steps[-1].position == event.originator_version - 1:
         # A model can copy the id from its transcript, but it cannot answer without tokens.
         is_free = not steps[-1].output_tokens
-        if is_free and as_text(data["call"].get("id")).startswith(SETTLES):
+        if is_free and as_text(event.data["call"].get("id")).startswith(SETTLES):
             steps.pop()
+
+
+def _step_in(event: Event) -> JsonObject | None:
+    data = event.data
+    if type(event) is ModelReplied:
+        # A stop leaves an empty reply that no model wrote.
+        return None if STOPPED in data and not (data.get("content") or "usage" in data) else data
+    key = _COSTS_UNDER.get(type(event))
+    return cost if key and "usage" in (cost := as_object(data.get(key))) else None
 
 
 def _name(given: object) -> str | None:

@@ -86,6 +86,7 @@ class AsyncTurn(_Wrapper[Turn]):
     retract_input = _queued(Turn.retract_input)
     compact = _queued(Turn.compact)
     recover = _queued(Turn.recover)
+    salvage = _queued(Turn.salvage)
 
 
 class AsyncTutorLog(_Wrapper[TutorLog]):

@@ -2,13 +2,13 @@
 
 import secrets
 
-from ...domain import commands
+from ...domain import commands, stopping
 from ...domain import events as e
 from ...domain.chat import Chat
 from ...domain.inputs import AnswerInput, Input
 from ...domain.lease import FREE, HELD, Lease
 from ...domain.roles import Roles
-from ...domain.values import as_text, moment_of
+from ...domain.values import JsonObject, as_text, moment_of
 from ...projections.summary import ChatState
 from ..store.database import Database
 from ..store.idempotency import keyed
@@ -90,6 +90,10 @@ class Leases:
             return state_now(chat)
 
         return self._writer.transact(chat_id, decide)
+
+    def salvage(self, chat_id: str, turn_id: str, cost: JsonObject, said: str = "") -> None:
+        """For a step that was not recorded. It needs no lease, and takes no calls."""
+        self._writer.transact(chat_id, lambda chat: stopping.salvage(chat, turn_id, said, cost))
 
     def _was_cut_off(self, chat: Chat, version: int) -> bool:
         """For a chat that owes a reply: is it still that of the turn which began at `version`?"""

@@ -116,6 +116,7 @@ class TutorLog:
         self._imports = Imports(self._app.database, self._app.chats.whole_log)
         self._chats = Chats(self._writer, self._app.chats, self._imports)
         self._leases = Leases(self._writer, self._app.chat_events, self._app.database)
+        self.salvage = self._leases.salvage
         self.reads = Reads(self._app, self._writer)
         self._history = History(self._app, self.reads)
         self.transcripts = Transcripts(self._app)

@@ -167,5 +167,9 @@ class Turn:
         )
         return self.state
 
+    def salvage(self, cost: JsonObject, said: str = "") -> None:
+        """For a step that was not recorded: its cost and, straight after a stop, its words."""
+        self._log.salvage(self.chat, self.id, cost, said)
+
     def renew(self) -> None:
         self._log.renew_lease(self.chat, self.id, seconds=self._seconds)

@@ -20,6 +20,7 @@ from ..api.log import TutorLog
 from ..formats import openai, responses
 from ..formats.converted import Keeping
 from ..plain_json import plain
+from .agents_reasons import FinishReasons
 from .extras import needs_extra
 from .running import Driver, OnEvent, StartAgain, Streamed, run_with, run_with_sync
 from .turn import AgentTurn
@@ -110,6 +111,7 @@ class TutorLogHooks(sdk.RunHooks[Any]):
         self.on_tool_start = self._inner.on_tool_start
         # The SDK's results have no error flag, so each way to fail is noted here.
         self._failed: set[str] = set()
+        self._reasons = FinishReasons(sdk.OpenAIResponsesModel)
 
     def attach(self, agent: sdk.Agent[Any]) -> sdk.Agent[Any]:
         """A copy for this turn, with the problem tools. So are the agents that it hands off to."""
@@ -126,6 +128,7 @@ class TutorLogHooks(sdk.RunHooks[Any]):
             return [self._gated(t) if isinstance(t, sdk.FunctionTool) else t for t in tools] + own
 
         twin.get_all_tools = all_tools
+        twin.model = self._reasons.model(agent.model)
         twin.handoffs = [self._followed(handoff) for handoff in agent.handoffs]
         twin.tool_use_behavior = partial(self._after_tools, agent.tool_use_behavior)
         twin.input_guardrails = [self._before_the_model(each) for each in agent.input_guardrails]
@@ -134,6 +137,8 @@ class TutorLogHooks(sdk.RunHooks[Any]):
 
     def configured(self, config: sdk.RunConfig | None = None) -> sdk.RunConfig:
         config = copy(config) or sdk.RunConfig()
+        config.model = self._reasons.model(config.model)
+        config.model_provider = self._reasons.provider(config.model_provider)
         config.input_guardrails = [self._before_the_model(g) for g in config.input_guardrails or ()]
         config.output_guardrails = [self._on_replies(g) for g in config.output_guardrails or ()]
         if self.turn.slot_tools:
@@ -175,6 +180,7 @@ class TutorLogHooks(sdk.RunHooks[Any]):
         if turn.ended and turn.first_call_id is not None:
             raise _TurnEnded
         turn.asking()
+        self._reasons.newest = None
         await self._inner.on_llm_start(context, agent, system_prompt, input_items)
 
     def _go_on(self, items: Iterable[Any]) -> None:
@@ -186,7 +192,7 @@ class TutorLogHooks(sdk.RunHooks[Any]):
         if isinstance(agent.model, _Replay):
             return
         self._failed.clear()
-        self.turn.replied(reply := _read(response, _name_of(agent.model)))
+        self.turn.replied(reply := _read(response, _name_of(agent.model)), self._reasons.newest)
         await self._inner.on_llm_end(context, agent, response)
         if reply.calls:
             await self.turn.do(self.turn.accept, is_data=agent.output_type not in (None, str))

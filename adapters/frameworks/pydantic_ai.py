@@ -184,6 +184,8 @@ class TutorLogCapability(AbstractCapability[Any]):
             return result  # pyright: ignore[reportUnknownVariableType]
         if await turn.has_nothing_to_add():
             return End(FinalResult(""))
+        if not node.model_response.tool_calls:
+            await turn.do(turn.require_words)
         request = result.request
         if turn.is_pending or turn.held.state.open_calls:
             await turn.do(self._go_on, request)

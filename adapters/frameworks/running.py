@@ -196,7 +196,7 @@ async def play(turn: AgentTurn, driver: Driver[R], on_event: OnEvent | None = No
         except StartAgain:
             pass
         except Exception as error:
-            if not (turn.is_asking and await turn.do(turn.recover, error)):
+            if not await turn.do(turn.recover, error):
                 raise
     raise TutorFailed(Failure.STEP_LIMIT)
 

@@ -14,7 +14,7 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from ...domain import wording
-from ...domain.errors import InvalidInput, Refused, TutorLogError
+from ...domain.errors import InvalidInput, Refused, TurnLost, TutorLogError
 from ...domain.messages import ASSISTANT, PAUSED, Message
 from ...domain.parts import Text, ToolResult, text
 from ...domain.values import JsonObject
@@ -26,6 +26,7 @@ from ...projections.transcript.remedies import budget_for
 from ...projections.transcript.tools import tool_schemas
 from ...projections.transcript.view import TranscriptView
 from ...projections.transcript.writing import NewWriter
+from ..api.answers import Step
 from ..api.async_log import AsyncTutorLog
 from ..api.cancellation import uninterrupted
 from ..api.turn import Turn
@@ -189,7 +190,19 @@ class AgentTurn:
     async def has_nothing_to_add(self) -> bool:
         """The reply is silence after a verdict, which ends the turn well."""
         reply = self._pending
-        return bool(reply and is_silent(reply)) and await follows_a_verdict(self.log, self.chat)
+        return bool(reply and is_silent(reply)) and await self.do(
+            follows_a_verdict, self.log.sync, self.chat
+        )
+
+    def require_words(self) -> None:
+        """The framework has done with the reply. Silence that follows no verdict is a failure."""
+        reply = self._pending
+        if self.is_asking or self.ended or not (reply and reply.stop_reason == "stop"):
+            return
+        if is_silent(with_thinking_apart(reply)) and not follows_a_verdict(
+            self.log.sync, self.chat
+        ):
+            raise TutorFailed(Failure.EMPTY)
 
     @property
     def pending_calls(self) -> list[str]:
@@ -211,7 +224,7 @@ class AgentTurn:
         reply = with_thinking_apart(reply)
         repeats = self._repeats or Repeats()
         stored, _ = repeats.ended(reply.as_json())
-        step = self.held.record_step(stored)
+        step = self._store(stored)
         is_refused = not step.open_calls and {result.is_error for result in step.results} == {True}
         self._repeats = repeats if is_refused else None
         self._is_hopeless = is_refused and repeats.is_hopeless(stored, step)
@@ -225,6 +238,13 @@ class AgentTurn:
         self.said = shown_text(reply.own, reply.text).strip()
         self.audience.recorded(reply, "" if SAID_BEFORE in stored else self.said)
 
+    def _store(self, reply: JsonObject) -> Step:
+        try:
+            return self.held.record_step(reply)
+        except TurnLost:
+            self.held.salvage(reply)
+            raise
+
     @_alone
     def reject(self) -> None:
         """The log keeps the reply and its cost. No learner sees it, and no later request has it."""
@@ -232,7 +252,7 @@ class AgentTurn:
         if reply is not None:
             # The gate would ack its calls, and no retraction crosses a move of the slot.
             parts = [part for part in reply.parts if part not in reply.calls]
-            self.held.record_step(Message(ASSISTANT, parts, reply.own | {WITHHELD: True}).as_json())
+            self._store(Message(ASSISTANT, parts, reply.own | {WITHHELD: True}).as_json())
             self.held.retract_step()
 
     @_alone
@@ -295,6 +315,8 @@ class AgentTurn:
         reply = self._pending
         if reply and words is not None and not (reply.calls or _says(reply, words)):
             self.reject()
+        if not is_data:
+            self.require_words()
         self.accept(is_data=is_data)
         self.abandon_calls()
         if not self.ended and not (reply and reply.stop_reason == PAUSED):
@@ -308,6 +330,9 @@ class AgentTurn:
     def recover(self, error: Exception) -> bool:
         """True means that the history was at fault, and is now cut: start the framework again."""
         if not self.is_asking:
+            # A framework that gives up on empty replies does so in an error of its own.
+            if not isinstance(error, TutorLogError):
+                self.require_words()
             return False
         self.reject()
         cause = error.detail if isinstance(error, TutorFailed) else error

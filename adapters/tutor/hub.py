@@ -70,7 +70,7 @@ class TurnHub:
         return await asyncio.shield(taking)
 
     async def stop(self, chat: str, idempotency_key: str | None = None) -> ChatState:
-        """Stop the running turn, in any process. One in this process keeps what it has said."""
+        """Stop the running turn. One in another process adds what it has said a moment later."""
         mine = _Stop(chat=chat, nonce=secrets.token_hex(8))
         if await self._log.first_answer(idempotency_key, _Stop(chat=chat), mine) != mine:
             return await self._log.state(chat)

@@ -60,8 +60,11 @@ class Runner:
             await self._record_failure(TutorFailed(Failure.INTERRUPTED))
             raise
         except Exception as error:
-            if isinstance(error, TurnLost) and await self._was_stopped_elsewhere():
-                return
+            if isinstance(error, TurnLost):
+                await uninterrupted(self._salvage())
+                if await self._was_stopped_elsewhere():
+                    self._emit(TurnStep(state=self._turn.state))
+                    return
             failed = _as_failure(error)
             await self._record_failure(failed)
             # Without its cause, whose text a traceback would print.
@@ -79,7 +82,9 @@ class Runner:
                 await uninterrupted(self._commit(self._cost | stopped_reply("".join(self._said))))
                 return
             is_empty = is_silent(message_of({"role": "assistant", **reply}))
-            if is_empty and not await follows_a_verdict(self._log, turn.chat):
+            if is_empty and not await asyncio.to_thread(
+                follows_a_verdict, self._log.sync, turn.chat
+            ):
                 raise TutorFailed(Failure.EMPTY)
             reply, held_back = self._repeats.ended(reply)
             self._show(held_back)
@@ -141,6 +146,10 @@ class Runner:
             # This is refused if the turn no longer holds the chat.
             seconds = self._tutor.limits.lease_seconds
             await self._log.renew_lease(turn.chat, turn.id, seconds=seconds)
+
+    async def _salvage(self) -> None:
+        with suppress(TutorLogError):
+            await self._turn.salvage(self._cost, "".join(self._said))
 
     async def _was_stopped_elsewhere(self) -> bool:
         turn = self._turn

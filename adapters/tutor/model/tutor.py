@@ -28,6 +28,7 @@ from ....domain.values import JsonObject
 from ....projections.hidden_text import WITHHELD, needs_filter
 from ....projections.transcript.remedies import budget_for
 from ....projections.transcript.tools import tool_schemas
+from ...api.cancellation import uninterrupted
 from ...api.compaction import make_room
 from ...api.transcripts import limits_of
 from ...formats import anthropic, gemini, mistral, openai, pydantic_ai, responses
@@ -111,19 +112,28 @@ class ModelTutor(Tutor):
 
     async def reply(self, cue: Cue) -> JsonObject:
         said: list[str] = []
+        cost: JsonObject = {}
 
         def say(text: str) -> None:
             said.append(text)
             cue.say(text)
 
+        def spend(more: JsonObject) -> None:
+            cost.update(more)
+            cue.spend(more)
+
         while True:
             await make_room(cue.log, cue.turn, self._limits, self._summarise)
             try:
-                return await self._ask(replace(cue, say=say))
+                return await self._ask(replace(cue, say=say, spend=spend))
             except _Unanswered as refused:
                 # If the learner has heard part of a reply, it is their Retry that asks again.
                 if not await cue.turn.recover(refused.error, **asdict(self._limits)) or any(said):
                     raise refused.failed from None
+            # It is recorded here, so a later failure must not count it again.
+            dropped = cost.copy()
+            spend({"usage": {}})
+            await uninterrupted(cue.turn.salvage(dropped))
 
     async def _summarise(self, request: str) -> Message:
         asked = [ModelRequest.user_text_prompt(request)]

@@ -132,3 +132,27 @@ def test_a_repeated_bad_call_is_heard_once_and_given_up(host, sqlite_log):
 
     assert (said(events), events[-1]["failure"]) == ("Try this.", Cause.STEP_LIMIT)
     assert [m.text for m in log.messages(chat) if m.kind == "reply"] == ["Try this."]
+
+
+@each_framework
+def test_an_empty_reply_fails_as_the_built_in_tutors_does(host, sqlite_log):
+    log, chat = sqlite_log, sqlite_log.start_chat().id
+    host.provider.otherwise = lambda body: Reply()
+
+    assert heard(log, chat, AgentTutor(host.agent()))[-1]["failure"] is Cause.EMPTY
+    assert log.state(chat).needs_continuation
+
+
+@each_framework
+def test_a_stop_from_elsewhere_keeps_what_was_heard_and_spent(host, sqlite_log):
+    log, chat, tutor = sqlite_log, sqlite_log.start_chat().id, AgentTutor(host.agent())
+    hold = Hold()
+    host.script(Reply("Hello."), Reply("So far, so good.", hold, POSE, usage=(500, 7)))
+    heard(log, chat, tutor)
+    events = heard(log, chat, tutor, on_delta=lambda: (log.stop(chat), hold.release()))
+
+    assert log.messages(chat).items[-1].text == said(events) == "So far, so good."
+    assert log.state(chat).active_problem is None
+    # Not every client asks a compatible server for a stream's usage.
+    if host.name == "pydantic_ai":
+        assert sum(usage.input_tokens for usage in log.usage()) >= 500

@@ -12,7 +12,7 @@ from support.frameworks import die, killed
 from support.host_agents import FEEDBACK, FRAMEWORKS, PROMPT, Grade, on_a_loop
 from support.provider import Call, Failure, Hold, Reply, Thinking
 from support.turns import CONCLUDE, CONTINUE, POSE
-from tutorlog import AsyncTutorLog, InvalidInput, TutorLog
+from tutorlog import AsyncTutorLog, InvalidInput, TutorFailed, TutorLog
 from tutorlog.domain import wording
 
 each_framework = pytest.mark.parametrize("host", FRAMEWORKS, indirect=True)
@@ -78,6 +78,17 @@ def test_silence_after_a_verdict_ends_the_turn_well(host, sqlite_log):
     chat = posed_chat(sqlite_log)
     host.run(sqlite_log, chat, host.agent(), "7/12", says(CONCLUDE), says())
     assert at_rest(sqlite_log, chat).active_problem is None
+
+
+def test_any_other_silence_is_a_failure_and_the_reply_stays_owed(host, sqlite_log):
+    log, chat = sqlite_log, sqlite_log.start_chat().id
+    host.provider.otherwise = lambda body: says()
+    with pytest.raises(TutorFailed, match="no usable reply"):
+        host.run(log, chat, host.agent(), "Hi.")
+
+    assert log.export(chat)["messages"][-1]["failure"]["kind"] == "empty"
+    host.run(log, chat, host.agent(), CONTINUE, says("Hello."))
+    assert read(log, chat) == ["Hello."]
 
 
 def test_a_dismissal(host, log):
@@ -282,6 +293,7 @@ FULL = Reply("Half", reason="model_context_window_exceeded", usage=(0, 7))
     [
         *[(name, each) for name in FRAMEWORKS for each in (OVERFLOW, Reply(OVERFLOW))],
         *[(f"{name} on Anthropic", FULL) for name in ("pydantic-ai", "LangChain")],
+        ("Agents SDK", Reply("Half", reason="model_length", usage=(0, 7))),
     ],
     indirect=["host"],
 )
@@ -298,6 +310,20 @@ def test_a_history_that_is_too_long_is_summarised_and_sent_again(host, sqlite_lo
     assert "Question 0." not in host.sent
     assert read(log, chat)[-2:] == ["Answer.", "Going on."]
     assert sum(usage.input_tokens for usage in log.usage()) >= 5000
+
+
+@pytest.mark.parametrize("host", ["Agents SDK"], indirect=True)
+def test_the_agents_sdk_sees_an_overflow_of_a_named_model_without_a_stream(host, sqlite_log):
+    from agents import Agent, OpenAIProvider, RunConfig
+
+    log, chat = sqlite_log, sqlite_log.start_chat().id
+    models = OpenAIProvider(api_key="x", base_url=host.provider.openai_url, use_responses=False)
+    agent, config = Agent("Tutor", model="scripted"), RunConfig(model_provider=models)
+    host.provider.otherwise = lambda body: Reply("Half", reason="model_length")
+    with pytest.raises(TutorFailed, match="too long"):
+        host.run(log, chat, agent, "Hi.", run_config=config)
+
+    assert read(log, chat) == []
 
 
 @each_framework

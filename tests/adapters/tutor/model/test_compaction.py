@@ -61,10 +61,12 @@ def fill(learner, turns=60):
 def test_an_overflow_inside_a_stream_compacts_too(learner, provider, api, is_error):
     fill(learner)
     reason = "model_length" if api == "openai" else "model_context_window_exceeded"
-    overflow = Reply(OVERFLOW) if is_error else Reply(reason=reason)
+    overflow = Reply(OVERFLOW) if is_error else Reply(reason=reason, usage=(300, 0))
     learner.sends(text("Help."), overflow, Reply("Notes.", usage=(5000, 9)), Reply("Here."))
     assert (learner.heard, "Notes." in json.dumps(provider.requests[-1])) == ("Here.", True)
-    assert sum(usage.input_tokens for usage in learner.log.usage()) == 5011
+    # Anthropic tells the input's tokens as a stream starts, so before an error too.
+    dropped = 11 * (api == "anthropic") if is_error else 300
+    assert sum(usage.input_tokens for usage in learner.log.usage()) == 5011 + dropped
 
 
 def test_an_overflow_that_no_cut_mends_does_not_leave_the_chat_cut(learner, provider):

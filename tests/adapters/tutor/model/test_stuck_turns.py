@@ -1,6 +1,7 @@
 """Turns that would hang, loop or fail for ever."""
 
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 import pytest
 
@@ -9,7 +10,7 @@ from support.provider import Call, Hold, Reply
 from support.provider import Failure as HttpError
 from support.server import serving
 from support.turns import CONCLUDE, CONTINUE, NEXT, POSE, outline, streamed, turn
-from tutorlog import Failure, TurnLost
+from tutorlog import Failure, TurnLost, run_turn, tutor_from_settings
 
 
 def test_silence_after_a_verdict_and_a_failure_ends_the_turn_well(learner):
@@ -39,6 +40,35 @@ def test_a_hung_step_ends_when_the_learner_moves_elsewhere(learner, move):
     assert (state.turn_running, state.needs_continuation) == (False, False)
     assert "failure" not in [message.kind for message in log.messages(chat)]
     assert learner.sends(text("More."), Reply("Yes.")).pending_problem == (move == "stop")
+
+
+@pytest.mark.parametrize("api", ["anthropic"])
+@pytest.mark.parametrize("then", ["hangs", "finishes", "is overtaken"])
+def test_a_stop_from_elsewhere_keeps_the_words_and_the_cost_and_runs_no_call(learner, then):
+    log, chat, hold = learner.log, learner.chat, Hold()
+    heard = Event()
+    learner.provider.script(Reply("So far", hold, POSE, usage=(500, 7)))
+
+    def note(event):
+        if event.type == "delta":
+            heard.set()
+
+    with ThreadPoolExecutor() as threads:
+        tutor = tutor_from_settings()
+        playing = threads.submit(run_turn, log, chat, text("Hm?"), tutor, on_event=note)
+        assert heard.wait(10)
+        assert not log.stop(chat).turn_running
+        if then == "is overtaken":
+            log.send(chat, text("On."))
+        if then != "hangs":
+            hold.release()
+        playing.result(10)
+    state, is_overtaken = log.state(chat), then == "is overtaken"
+    assert (state.needs_continuation, state.active_problem) == (is_overtaken, None)
+    assert log.messages(chat).items[-1].text == ("On." if is_overtaken else "So far")
+    assert [(usage.steps, usage.input_tokens) for usage in log.usage()] == [(1, 500)]
+    assert "toolCall" not in str(log.export(chat))
+    assert log.heal(dry_run=True).chats == []
 
 
 def test_a_stop_answers_open_calls_and_shuts_out_an_own_loop(log):
