@@ -18,7 +18,7 @@ from .rows import to_column
 _POLL_SECONDS = 0.1
 _RETRY_SECONDS = 1.0
 _BATCH = 500
-_SIZE_READ_AT_ONCE = 4 * MAX_PAGE_BYTES
+_PAGES_READ_AT_ONCE = 4
 
 
 class ChatRecorder(ApplicationRecorder):
@@ -50,7 +50,7 @@ class ChatRecorder(ApplicationRecorder):
 
     def whole(self, chat_id: str, size: int, up_to: int | None = None) -> Iterator[Rows]:
         """In batches, unless the chat's `size` is known to be small. Measuring rows takes time."""
-        if not 0 < size <= _SIZE_READ_AT_ONCE:
+        if not 0 < size <= _PAGES_READ_AT_ONCE * MAX_PAGE_BYTES:
             yield from (rows for rows, _ in self.batches(chat_id, lte=up_to))
         elif rows := self.select_rows(chat_id, gt=None, lte=up_to, desc=False, limit=None):
             yield rows

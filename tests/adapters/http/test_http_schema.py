@@ -24,14 +24,14 @@ parameters = { "path.chat_id" = "empty" }
 def test_no_request_gives_a_server_error_or_an_undocumented_answer(db, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    # Boundary values mostly try validation, and odd texts the store, where PostgreSQL is stricter.
-    phase = "fuzzing" if db.startswith("postgres") else "coverage"
+    # Boundary values are slow and mostly try validation, so one store is enough for them.
+    phases = "fuzzing" if db.startswith("postgres") else "coverage,fuzzing"
     with serving(db, CASES) as api:
         imported = api.get("/v1/feed?limit=1000").json()["next"]
         command = [
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{api.url}/openapi.json"),
             *("--header", f"Authorization: Bearer {TOKEN}", "--checks", checks),
-            *("--phases", phase, "--max-examples", "10", "--seed", "1"),
+            *("--phases", phases, "--max-examples", "10", "--seed", "1"),
         ]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
