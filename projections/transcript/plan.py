@@ -89,6 +89,9 @@ class Planner:
             lead = totals[1] if self._has_summary else tokens_in(_NOTE.parts)
             room = budget - lead - (totals[pinned.stop] - totals[pinned.start])
             start, oldest = stepped_start(tokens.positions, totals, room)
+            # A step must not pass the learner's newest words while they fit.
+            inputs = (at for at in range(last, oldest - 1, -1) if messages[at].role == USER)
+            start = min(start, next(inputs, start))
             start += start < len(messages) and messages[start].role == TOOL
             if start <= last or totals[-1] - totals[last] <= room or cap < 2 * _SMALLEST_CAP:
                 return max(min(start, last), 0), min(oldest, last), cap

@@ -205,3 +205,13 @@ def test_a_cut_transcript_reads_as_much_of_a_long_chat_as_of_a_shorter_one(sqlit
             assert "p1" in str(log.transcript(chat, "openai", **limits))
             sizes.append(log.transcripts._size)
     assert sizes[1] < 1.2 * sizes[0] < 300_000
+
+
+def test_a_budget_keeps_the_newest_input_if_it_fits(sqlite_log):
+    step = [user("Read it."), reply(call("read", "r")), result("r", "read", "page " * 30_000)]
+    # Where a cut falls depends on the messages' positions.
+    for count in range(24, 34):
+        earlier = [user("So " * 300), reply(text("Yes."))] * count
+        chat = sqlite_log.import_record(record(user("Hi."), *earlier, *step, id=f"c{count}")).id
+        for limit in (2000, 4000):
+            assert "Read it." in str(sqlite_log.transcript(chat, "openai", max_tokens=limit))
