@@ -57,6 +57,10 @@ class Format(ABC):
     def read_system(self, system: Any) -> list[Part]:
         return parts_of(system)
 
+    def ends_at_a_pause(self, items: list[JsonObject]) -> bool:
+        """Whether its framework has noted that the newest reply's open calls wait for a person."""
+        return False
+
     def read_reply(self, reply: JsonObject) -> Message:
         """What a client hands over. Its `stopReason` is `error` unless the reply is whole."""
         raise InvalidInput(f"the {self.name!r} format has no replies")

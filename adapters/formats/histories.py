@@ -9,7 +9,7 @@ from typing import Any
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, TOOL, Message
-from ...domain.parts import Part, Text, ToolResult, text, tool_result, words_in
+from ...domain.parts import AWAITS_APPROVAL, Part, Text, ToolResult, text, tool_result, words_in
 from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
 from .base import ErrorTest, Format, error_flag
 from .marks import require_no_hidden_call, require_read
@@ -48,6 +48,8 @@ def read_history(
     if is_blank and meant and all("role" in i and _SAYING_KEYS.isdisjoint(i) for i in meant):
         keys = ", ".join(repr(key[:40]) for key in list(meant[0])[:6])
         raise InvalidInput(f"no message has `content` or `parts`; message 0 has {keys}")
+    if written_in.ends_at_a_pause(meant):
+        _hold_open_calls(messages)
     stored = _stored([*system, *(_joined(messages) if written_in.joins_replies else messages)])
     return [
         {**message, "id": f"m{index}", "timestamp": millis_of(message.get("timestamp")) or 0}
@@ -75,6 +77,17 @@ def _flagged(part: Part, item: JsonObject | None) -> Part:
     reason = as_text((item or part.block).get("error"))
     parts: list[Part] = [text(reason)] if reason and not words_in(part.parts) else part.parts
     return tool_result(part.call_id, part.name, parts, is_error=flag, own=part.block)
+
+
+def _hold_open_calls(messages: list[Message]) -> None:
+    answered: set[str] = set()
+    for message in reversed(messages):
+        answered.update(part.call_id for part in message.parts if type(part) is ToolResult)
+        if message.role == ASSISTANT:
+            for call in message.calls:
+                if call.id not in answered:
+                    call.block[AWAITS_APPROVAL] = True
+            return
 
 
 def reads_as_error(words: str) -> bool:

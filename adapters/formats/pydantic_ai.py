@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 from ...domain.errors import InvalidInput
@@ -176,6 +176,12 @@ class PydanticAI(WrittenFormat):
         # As in pydantic-ai, an earlier request's `instructions` are kept but not sent again.
         shared = {k: v for k, v in item.items() if v and k not in ("kind", "parts", "state")}
         return [_read_request_part(part, shared) for part in _parts_in(item)]
+
+    def ends_at_a_pause(self, items: list[JsonObject]) -> bool:
+        """A run marks the requests that it writes as it pauses. With no result, it writes none."""
+        requests = takewhile(lambda item: item["kind"] == "request", reversed(items))
+        notes = (as_object(as_object(r.get("metadata")).get("__pydantic_ai__")) for r in requests)
+        return {note.get("deferred_pause") is True for note in notes} == {True}
 
     def read_reply(self, reply: JsonObject) -> Message:
         if reply.get("kind", "response") != "response":

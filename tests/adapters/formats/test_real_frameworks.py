@@ -119,6 +119,46 @@ def test_a_pydantic_ai_run_killed_in_a_tool_runs_again(api, provider, tmp_path):
     assert (counts(whole), repair(whole).history) == ((0, 2, 0), whole)
 
 
+def test_a_pydantic_ai_run_that_noted_its_pause_is_left_to_be_resumed(provider):
+    from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, Tool
+    from pydantic_ai.messages import ModelRequest
+
+    tools = [
+        Tool(lambda: "Seen.", name="look"),
+        Tool(lambda: "Marked.", name="mark", requires_approval=True),
+    ]
+    model = pydantic_ai_model("openai", provider)
+    agent = Agent(model, tools=tools, output_type=[str, DeferredToolRequests])
+    provider.script(Reply(Call("look", {}), Call("mark", {})))
+    paused = asyncio.run(agent.run("Mark it."))
+    fixed = repair(paused.all_messages())
+    assert (fixed.changes, fixed.findings) == ([], [])
+    assert [(each.name, each.awaiting) for each in fixed.state.open_calls] == [("mark", "approval")]
+    overtaken = [*paused.all_messages(), ModelRequest.user_text_prompt("Well?")]
+    assert len(repair(overtaken).changes) == 1
+
+    history = recipe("a pydantic-ai history")["unstuck"](paused.all_messages())
+    approved = DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: True})
+    done = asyncio.run(agent.run(message_history=history, deferred_tool_results=approved))
+    assert counts(done.all_messages()) == (2, 0, 0)
+
+
+def test_the_recipe_leaves_a_thread_that_waits_before_its_tools(provider):
+    from langchain.agents import create_agent
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    def mark() -> str:
+        """Marks."""
+        return "Marked."
+
+    model = langchain_model("openai", provider)
+    agent = create_agent(model, [mark], checkpointer=InMemorySaver(), interrupt_before=["tools"])
+    provider.script(Reply(Call("mark", {})))
+    agent.invoke({"messages": [("user", "Mark it.")]}, THREAD)
+    recipe("a LangGraph thread")["unstick"](agent, THREAD)
+    assert counts(agent.invoke(None, THREAD)["messages"]) == (1, 0, 0)
+
+
 def test_an_agents_session_killed_before_an_approval_runs_again(provider, tmp_path):
     from agents import Agent, Runner, SQLiteSession, function_tool
 

@@ -4,7 +4,9 @@ import hashlib
 import json
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Barrier
 
 import pytest
 
@@ -16,6 +18,7 @@ from tutorlog import Contradiction, ErasedChat, TutorLog
 from tutorlog.adapters.cli.databases import copy
 from tutorlog.adapters.importing.files import read_file, read_upload
 from tutorlog.adapters.importing.learners import with_learner
+from tutorlog.adapters.store.imports import Imports
 from tutorlog.domain.digests import digest_of
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -57,6 +60,22 @@ def test_a_file_can_be_renamed_uploaded_or_gain_a_chat_in_front(log, imported):
     outcomes, again = imported(log, talk("New.", "More."), A, B)
     assert (outcomes, again) == (["updated", "unchanged", "unchanged"], [new, *ids])
     assert [log.state(chat).source for chat in again] == [f"old.jsonl:{n}" for n in (1, 1, 2)]
+
+
+def test_two_imports_of_one_file_at_the_same_moment_store_it_once(log, tmp_path, monkeypatch):
+    path = tmp_path / "chat.json"
+    path.write_text(json.dumps(A))
+    both, look_up = Barrier(2, timeout=30), Imports.look_up
+
+    def look_up_together(*given):
+        found = look_up(*given)
+        both.wait()
+        return found
+
+    monkeypatch.setattr(Imports, "look_up", look_up_together)
+    with ThreadPoolExecutor(2) as pool:
+        reports = pool.map(log.import_record, [*read_file(path), *read_file(path)])
+        assert sorted(report.outcome for report in reports) == ["created", "unchanged"]
 
 
 def test_equal_chats_of_one_file_stay_apart(sqlite_log, imported):
