@@ -5,14 +5,15 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
-from genai_prices import Usage
+from genai_prices import Usage, __version__
 from genai_prices.data_snapshot import get_snapshot
-from genai_prices.types import ModelInfo, ModelPrice, TieredPrices
+from genai_prices.types import ModelInfo, ModelPrice, TieredPrices, TimeOfDateConstraint
 
 from ..domain.values import moment_of
 
 # Prices change with the date and the time of day, but only on the half hour.
 PRICE_PERIOD_MS = 30 * 60 * 1000
+DAY_MS = 48 * PRICE_PERIOD_MS
 
 
 class Rates(NamedTuple):
@@ -32,6 +33,10 @@ def tier_starts() -> list[int]:
     return sorted({start for model in models for start in _tier_starts_of(model)})
 
 
+def list_version() -> str:
+    return f"genai-prices {__version__}, tiers from {tier_starts()}"
+
+
 def _tier_starts_of(model: ModelInfo) -> Iterator[int]:
     listed = model.prices
     for prices in [listed] if isinstance(listed, ModelPrice) else [p.prices for p in listed]:
@@ -49,14 +54,24 @@ class PriceList:
 
     def rates(self, provider: str | None, model: str, period: int, tier: int) -> Rates | None:
         """`tier` counts the starts that a request's input is past. None if there is no price."""
-        if (provider, model) not in self._models:
-            self._models[provider, model] = _listed(provider, model)
-        if (listed := self._models[provider, model]) is None:
+        if (listed := self._model(provider, model)) is None:
             return None
         prices = listed.get_prices(moment_of(period * PRICE_PERIOD_MS))
         if (key := (id(prices), tier)) not in self._rates:
             self._rates[key] = _rates_of(prices, tier_starts()[tier - 1] + 1 if tier else 1)
         return self._rates[key]
+
+    def first_alike(self, provider: str | None, model: str | None, period: int) -> int:
+        """The day's first period, unless this model's prices change with the time of day."""
+        listed = self._model(provider, model) if model else None
+        prices = listed.prices if listed and isinstance(listed.prices, list) else []
+        is_hourly = any(isinstance(each.constraint, TimeOfDateConstraint) for each in prices)
+        return period if is_hourly else period - period % (DAY_MS // PRICE_PERIOD_MS)
+
+    def _model(self, provider: str | None, model: str) -> ModelInfo | None:
+        if (provider, model) not in self._models:
+            self._models[provider, model] = _listed(provider, model)
+        return self._models[provider, model]
 
 
 def _listed(provider: str | None, model: str) -> ModelInfo | None:

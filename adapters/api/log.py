@@ -41,7 +41,7 @@ from ..importing.files import Found
 from ..importing.identity import Siblings
 from ..plain_json import checked, plain
 from ..spans import traced
-from ..store import totals
+from ..store import sums, totals
 from ..store.application import DEFAULT_TIMEOUT, ChatApplication
 from ..store.chat_filter import ChatFilter
 from ..store.erasure import LearnerErasure, erase_chat
@@ -468,10 +468,13 @@ class TutorLog:
             self.revocations.add(learner_subject(tenant, learner))
             self._imports.before_erasure(learner=learner)
             erased = LearnerErasure(self._app, self._writer, learner, tenant).run(self.heal)
+            # An erasure that was cut short has left chats that no longer name them.
+            sums.keep_up(self._app.database)
         else:
             raise InvalidInput("name either a chat or a learner to erase")
         for chat_id in erased:
             self.transcripts.forget(chat_id)
+        sums.forget(self._app.database, erased)
         self._app.database.drop_deleted_text()
         return erased
 
@@ -487,6 +490,7 @@ class TutorLog:
         chat_ids = None if named is None else [text(chat, "chat") for chat in named]
         report = Healer(self._app, self._writer).heal(chat_ids, dry_run=dry_run, progress=progress)
         if not dry_run:
+            sums.heal(self._app.database, chat_ids)
             forget_expired(self._app.database, now_ms())
         return report
 
@@ -500,6 +504,7 @@ class TutorLog:
         Healer(self._app, self._writer).refold_older_rows()
         forget_expired(self._app.database, now_ms())
         self.revocations.forget_expired()
+        sums.keep_up(self._app.database)
         self._app.database.sweep()
 
     # Queries

@@ -11,12 +11,13 @@ FIRST_FORMAT_OF = {
     "tutorlog_imports": 2,
     "tutorlog_feed": 1,
     "tutorlog_revocations": 2,
+    "tutorlog_summed": 2,
+    "tutorlog_sums": 2,
+    "tutorlog_shares": 2,
 }
 DATA_TABLES = tuple(FIRST_FORMAT_OF)
-# Those that Citus distributes by chat id.
-CHAT_TABLES = tuple(
-    table for table in DATA_TABLES if table not in ("tutorlog_feed", "tutorlog_revocations")
-)
+# Those that Citus distributes by chat id. The feed and all after it stay on the coordinator.
+CHAT_TABLES = DATA_TABLES[: DATA_TABLES.index("tutorlog_feed")]
 
 PUT_DIGEST = "INSERT INTO tutorlog_imports VALUES (?, ?) ON CONFLICT DO NOTHING"
 

@@ -292,3 +292,27 @@ BEGIN
     END IF;
     RETURN true;
 END $$;
+
+-- Sums that their readers keep, as far as this position in the feed. It has one row, or none.
+CREATE TABLE tutorlog_summed (basis TEXT NOT NULL, position BIGINT NOT NULL);
+-- `digest` stands for all that comes before the five counts.
+CREATE TABLE tutorlog_sums (
+    digest TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    scope TEXT COLLATE "C" NOT NULL,
+    name TEXT,
+    detail TEXT,
+    period BIGINT NOT NULL,
+    tier INTEGER,
+    n1 BIGINT NOT NULL,
+    n2 BIGINT NOT NULL,
+    n3 BIGINT NOT NULL,
+    n4 BIGINT NOT NULL,
+    n5 BIGINT NOT NULL
+);
+CREATE INDEX tutorlog_sums_by_scope ON tutorlog_sums (scope, period);
+-- What each chat added to them, when the feed ended at `position`.
+CREATE TABLE tutorlog_shares (
+    chat_id TEXT COLLATE "C" NOT NULL PRIMARY KEY,
+    position BIGINT NOT NULL,
+    share TEXT NOT NULL
+);

@@ -108,3 +108,27 @@ AND NOT (
     AND instr(OLD.data, '","display":') > 61
     AND NEW.data = substr(OLD.data, 1, 60) || substr(OLD.data, instr(OLD.data, '","display":')))
 BEGIN SELECT RAISE(ABORT, 'tutorlog events cannot be updated'); END;
+
+-- Sums that their readers keep, as far as this position in the feed. It has one row, or none.
+CREATE TABLE tutorlog_summed (basis TEXT NOT NULL, position INTEGER NOT NULL) STRICT;
+-- `digest` stands for all that comes before the five counts.
+CREATE TABLE tutorlog_sums (
+    digest TEXT NOT NULL PRIMARY KEY,
+    scope TEXT NOT NULL,
+    name TEXT,
+    detail TEXT,
+    period INTEGER NOT NULL,
+    tier INTEGER,
+    n1 INTEGER NOT NULL,
+    n2 INTEGER NOT NULL,
+    n3 INTEGER NOT NULL,
+    n4 INTEGER NOT NULL,
+    n5 INTEGER NOT NULL
+) STRICT;
+CREATE INDEX tutorlog_sums_by_scope ON tutorlog_sums (scope, period);
+-- What each chat added to them, when the feed ended at `position`.
+CREATE TABLE tutorlog_shares (
+    chat_id TEXT NOT NULL PRIMARY KEY,
+    position INTEGER NOT NULL,
+    share TEXT NOT NULL
+) STRICT;
