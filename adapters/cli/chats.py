@@ -13,10 +13,9 @@ from ...projections.summary import ChatState
 from ..api.log import TutorLog
 from ..formats.registry import FormatName
 from ..json_output import json_pieces
-from .options import DB, ChatId, Database, Json
+from .options import DB, ChatId, Database, Json, Learner, LearnersTenant, Tenant
 from .report import chat_lines, situation
 from .terminal import brief, counted, safe, say, say_json, say_json_pieces
-from .totals import Tenant
 
 _WIDEST_ID_COLUMN = 40
 
@@ -24,7 +23,7 @@ _WIDEST_ID_COLUMN = 40
 def list_(
     db: Database = DB,
     json: Json = False,
-    learner: Annotated[str | None, typer.Option(metavar="ID", help="Only this learner's.")] = None,
+    learner: Learner = None,
     tenant: Tenant = None,
     search: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Part of a title, id, learner or source.")
@@ -115,7 +114,7 @@ def erase(
     learner: Annotated[
         str | None, typer.Option(metavar="ID", help="Erase all of this learner's chats.")
     ] = None,
-    tenant: Annotated[str | None, typer.Option(metavar="ID", help="The learner's tenant.")] = None,
+    tenant: LearnersTenant = None,
 ) -> None:
     """Remove a chat, or all of a learner's, for good."""
     with TutorLog(db, create=False) as log:
@@ -138,8 +137,5 @@ def transcript(
 ) -> None:
     """Print the messages to send to a model, repaired so that its provider accepts them."""
     with TutorLog(db, create=False) as log:
-        say_json_pieces(
-            json_pieces(
-                log.transcript(chat, format_, max_messages=max_messages, max_tokens=max_tokens)
-            )
-        )
+        request = log.transcript(chat, format_, max_messages=max_messages, max_tokens=max_tokens)
+    say_json_pieces(json_pieces(request))

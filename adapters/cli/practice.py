@@ -10,7 +10,7 @@ import typer
 from ...domain.errors import InvalidInput
 from ...domain.inputs import Pick
 from ..api.log import TutorLog
-from .options import DB, Agent, Database
+from .options import DB, Agent, Database, LearnersTenant
 from .tool_roles import RolesFile, read_roles
 
 
@@ -24,7 +24,7 @@ def practice(
         typer.Option(help="A skill of the deck or, with a model, any topic. Can be repeated."),
     ] = None,
     learner: Annotated[str | None, typer.Option(metavar="ID", help="Whose chat it is.")] = None,
-    tenant: Annotated[str | None, typer.Option(metavar="ID", help="The learner's tenant.")] = None,
+    tenant: LearnersTenant = None,
     model: Annotated[
         str | None, typer.Option(metavar="PROVIDER:NAME", help="Instead of TUTORLOG_MODEL.")
     ] = None,

@@ -132,7 +132,7 @@ class _Run:
                 raise saved.fault
             return self._mend(saved.document)
         except TutorLogError as error:
-            if saved.layout in (Layout.ONE_DOCUMENT, Layout.MESSAGE_A_LINE):
+            if saved.is_whole_file:
                 raise
             self.fail(source, f"{error}; it was left as it is")
             return None

@@ -11,7 +11,7 @@ from ...projections.model import ReadModel
 from ...projections.usage import Usage
 from ..api.log import TutorLog
 from ..store.totals import UsageBy
-from .options import DB, Database, Json
+from .options import DB, Database, Json, Learner, Tenant
 from .terminal import brief, say, say_json
 
 T = TypeVar("T", bound=ReadModel)
@@ -19,7 +19,6 @@ T = TypeVar("T", bound=ReadModel)
 _WIDEST_COLUMN = 60
 _TIME = "A date, or a date and time, in ISO 8601. Without a zone it is UTC."
 
-Tenant = Annotated[str | None, typer.Option(metavar="ID", help="Within this tenant.")]
 Time = Annotated[str | None, typer.Option(metavar="TIME", help=_TIME)]
 
 
@@ -65,7 +64,7 @@ def usage(
     by: Annotated[UsageBy, typer.Option(help="What to sum by.")] = "model",
     db: Database = DB,
     json: Json = False,
-    learner: Annotated[str | None, typer.Option(metavar="ID", help="Only this learner's.")] = None,
+    learner: Learner = None,
     tenant: Tenant = None,
     since: Time = None,
     until: Time = None,

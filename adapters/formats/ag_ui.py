@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from msgspec import json
-
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, TOOL, USER, Message
@@ -26,14 +24,14 @@ from ...domain.values import JsonObject, as_object, as_text, spelled_out, withou
 from ...projections.transcript.repair import as_arguments
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
-from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of
+from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, reply_of, role_of
+from .openai import function_call
 
 # The agent behind the protocol, which alone can read its `encryptedValue`.
 API = "ag-ui"
 
 _SEALED = "encryptedValue"
 _MEDIA_KINDS = ("image", "audio", "video")
-_encode = json.Encoder().encode
 
 
 class AgUiWriter(Writer):
@@ -76,11 +74,9 @@ class AgUi(WrittenFormat):
         parts = _read_content(content)
         if role == "reasoning":
             thought = thinking(words_in(parts), as_text(own.pop(_SEALED, "")))
-            return [Message(ASSISTANT, [thought], own | {"api": API, "stopReason": "stop"})]
+            return [reply_of(API, [thought], own)]
         if role == ASSISTANT:
-            calls = _read_calls(item.get("toolCalls"))
-            own.update(api=API, stopReason="toolUse" if calls else "stop")
-            return [Message(ASSISTANT, [*parts, *calls], own)]
+            return [reply_of(API, [*parts, *_read_calls(item.get("toolCalls"))], own)]
         if item.get("toolCalls"):
             raise InvalidInput(f"`toolCalls` in a message of the role {role!r} would go unread")
         if role != "tool":
@@ -99,7 +95,7 @@ class AgUi(WrittenFormat):
         for given in listed(item["toolCalls"]) if type(call.arguments) is str else ():
             function = as_object(given.get("function"))
             if given.get("id") == call.id and function.get("arguments") == call.arguments:
-                function["arguments"] = _encode(as_arguments(call.arguments)).decode()
+                function["arguments"] = spelled_out(as_arguments(call.arguments))
         result = {"role": "tool", "toolCallId": call.id, "content": words, "error": words}
         return {"id": f"{as_text(item.get('id'))}-{call.id}", **result}
 
@@ -172,8 +168,7 @@ def _reply(message: Message) -> list[JsonObject]:
     words: list[str] = []
     for part in message.parts:
         if type(part) is ToolCall:
-            function = {"name": part.name, "arguments": _encode(part.arguments).decode()}
-            call = {"id": part.id, "type": "function", "function": function}
+            call = function_call(part)
             reply.setdefault("toolCalls", []).append(call | _sealed(part.block) if is_own else call)
         elif type(part) is not Thinking:
             words.append(as_words(part))

@@ -108,9 +108,6 @@ class Anthropic(ProviderFormat):
     def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject:
         return _result(tool_result(call.id, call.name, [text(words)], is_error=True), [])
 
-    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
-        return [{"role": USER, "content": results}]
-
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         return anthropic_repair.mended(items, note)
 

@@ -12,7 +12,7 @@ from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_ou
 from ...projections.transcript.repair import as_arguments
 from ...projections.transcript.words import as_words
 from .base import Note
-from .openai_repair import new_call_id
+from .openai_repair import mended_ids
 
 _is_call_id = re.compile(r"[A-Za-z0-9_-]+").fullmatch
 _DECLINED = ("tool_use", "thinking", "redacted_thinking", "connector_text")
@@ -109,26 +109,17 @@ def _without_last_thinking(items: list[JsonObject], note: Note) -> None:
 
 
 def _mend_ids(items: list[JsonObject], note: Note) -> None:
-    """An id may come again in a later reply, but not in the same one."""
     numbers = count(1)
     waiting: defaultdict[str, deque[str]] = defaultdict(deque)
     for _, turn in groupby(items, key=lambda item: item["role"] == ASSISTANT):
         blocks = [(item, block) for item in turn for block in _blocks(item)]
-        ids, seen = {as_text(block.get("id")) for _, block in blocks}, set[str]()
-        for item, block in blocks:
-            if block.get("type") == "tool_use":
-                was = now = as_text(block.get("id"))
-                while now in seen or not _is_call_id(now) or (now != was and now in ids):
-                    now = new_call_id(was, next(numbers))
-                seen.add(now)
-                waiting[was].append(now)
-                if now != was:
-                    block["id"] = now
-                    note(item, f"gave the call {was!r} the id {now!r}")
-            elif block.get("type") == "tool_result":
-                was = as_text(block.get("tool_use_id"))
-                if waiting[was] and (now := waiting[was].popleft()) != was:
-                    block["tool_use_id"] = now
+        calls = [(item, block) for item, block in blocks if block.get("type") == "tool_use"]
+        for was, now in mended_ids(calls, note, numbers, _is_call_id):
+            waiting[was].append(now)
+        for result in (block for _, block in blocks if block.get("type") == "tool_result"):
+            was = as_text(result.get("tool_use_id"))
+            if waiting[was] and (now := waiting[was].popleft()) != was:
+                result["tool_use_id"] = now
 
 
 def _mend_server_tools(items: list[JsonObject], note: Note) -> None:

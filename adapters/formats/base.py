@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from ...domain import wording
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
-from ...domain.messages import Message
-from ...domain.parts import Part, ToolCall, parts_of
+from ...domain.messages import ASSISTANT, USER, Message
+from ...domain.parts import Part, Text, ToolCall, ToolResult, parts_of, text
 from ...domain.values import JsonObject, as_list, as_object
 from ...projections.pictures import MediaLimits
 from ...projections.transcript.writing import NewWriter, copied
@@ -45,6 +46,8 @@ class Format(ABC):
     reply_keys: tuple[str, ...] = ("role", "content")
     # The key under which an item may hold results as blocks.
     blocks_key = ""
+    # The other keys of an item that is made to hold them.
+    holder: JsonObject = {"role": USER}
     # Its client has bytes where JSON has base64.
     holds_bytes = False
     # No other block may come before them there.
@@ -56,6 +59,14 @@ class Format(ABC):
 
     def read_system(self, system: Any) -> list[Part]:
         return parts_of(system)
+
+    def read_result(self, item: JsonObject) -> ToolResult:
+        """Of an item that is one, whose text is no sign of an error. What follows it joins it."""
+        read = self.read_message(item, lambda words: False)
+        result, *beside = (part for message in read for part in message.parts)
+        assert type(result) is ToolResult
+        result.parts.extend(beside)
+        return result
 
     def ends_at_a_pause(self, items: list[JsonObject]) -> bool:
         """Whether its framework has noted that the newest reply's open calls wait for a person."""
@@ -89,7 +100,7 @@ class Format(ABC):
 
     def holding(self, results: list[JsonObject]) -> list[JsonObject]:
         """The items that carry these results."""
-        return results
+        return [{**self.holder, self.blocks_key: results}] if self.blocks_key else results
 
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         """With calls and results paired, whatever else the provider or framework would refuse."""
@@ -127,6 +138,26 @@ def role_of(item: JsonObject) -> str:
     if type(role) is not str:
         raise InvalidInput("it has no role")
     return role
+
+
+def reply_of(api: str, parts: list[Part], own: JsonObject) -> Message:
+    """One that is whole, as far as is known."""
+    stop_reason = "toolUse" if ToolCall in map(type, parts) else "stop"
+    return Message(ASSISTANT, parts, {**own, "api": api, "stopReason": stop_reason})
+
+
+def words_of_result(
+    result: ToolResult, block_of: Callable[[Part], JsonObject], attached: list[JsonObject]
+) -> str:
+    """For a result that holds only text. Its other blocks go to `attached`, to follow it."""
+    if len(result.parts) == 1 and type(result.parts[0]) is Text:
+        return result.parts[0].text
+    blocks = list(map(block_of, result.parts))
+    words = "\n".join([block["text"] for block in blocks if "text" in block])
+    if files := [block for block in blocks if "text" not in block]:
+        attached += [block_of(text(wording.attachments_of(result.call_id))), *files]
+        return words or wording.ATTACHED_BELOW
+    return words
 
 
 def error_flag(source: JsonObject) -> bool | None:

@@ -29,7 +29,7 @@ from ...projections.transcript.fold import opened
 from ...projections.transcript.repair import as_arguments
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
-from .base import ErrorTest, Note, ProviderFormat, arguments_from, role_of, usage_of
+from .base import ErrorTest, Note, ProviderFormat, arguments_from, reply_of, role_of, usage_of
 from .binary import standard_base64
 from .finish_reasons import cut_by
 from .turns import mended_turns
@@ -176,9 +176,6 @@ class Bedrock(ProviderFormat):
         result = {"toolUseId": call.id, "content": [{"text": words}], "status": "error"}
         return {"toolResult": result}
 
-    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
-        return [{"role": USER, "content": results}]
-
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         for item in items:
             for block in map(as_object, as_list(item.get("content"))):
@@ -241,10 +238,7 @@ def _whole_block(pieces: list[JsonObject]) -> JsonObject:
 
 
 def _read_assistant(item: JsonObject) -> Message:
-    parts = _read_content(item.get("content"))
-    stop_reason = "toolUse" if ToolCall in map(type, parts) else "stop"
-    own = {**without(item, "content"), "api": API, "stopReason": stop_reason}
-    return Message(ASSISTANT, parts, own)
+    return reply_of(API, _read_content(item.get("content")), without(item, "content"))
 
 
 def _read_content(content: Any) -> list[Part]:

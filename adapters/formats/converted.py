@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from ...domain.messages import Message
 from ...domain.values import JsonObject
-from ...projections.pictures import MediaLimits
 from ...projections.transcript.writing import NewWriter, Writer
 
 T = TypeVar("T")
@@ -24,13 +23,10 @@ class Keeping(Writer):
 
     def __init__(self, recalled: Sequence[Message], inner: NewWriter) -> None:
         self._inner = inner(recalled)
+        self.media = self._inner.media
 
     def __copy__(self) -> "Keeping":
         return Keeping((), lambda _: copy(self._inner))
-
-    @property
-    def media(self) -> MediaLimits:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self._inner.media
 
     def settled(self, messages: list[Message]) -> int:
         return self._inner.settled(messages)

@@ -7,7 +7,6 @@ from zlib import crc32
 
 from pydantic.alias_generators import to_camel
 
-from ...domain import wording
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
@@ -30,7 +29,7 @@ from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
-from .base import ErrorTest, Note, ProviderFormat, usage_of
+from .base import ErrorTest, Note, ProviderFormat, reply_of, usage_of, words_of_result
 from .binary import standard_base64
 from .finish_reasons import cut_by
 from .turns import mended_turns
@@ -114,7 +113,7 @@ class Gemini(ProviderFormat):
         role, parts = as_text(item.get("role")).strip().lower(), _read_parts(item.get("parts"))
         own = without(item, "parts")
         if role in (MODEL, ASSISTANT):
-            return [_as_reply(parts, own)]
+            return [reply_of(API, parts, own)]
         if role not in ("", USER, SYSTEM, "function", "tool"):
             raise InvalidInput(f"its `role`, {role[:40]!r}, is neither 'user' nor 'model'")
         if ToolCall in map(type, parts):
@@ -127,7 +126,7 @@ class Gemini(ProviderFormat):
     def read_reply(self, reply: JsonObject) -> Message:
         """A response, its `content` alone, or `{"stream": chunks}`."""
         if "parts" in reply:
-            return _as_reply(_with_ids(_read_parts(reply["parts"])), {})
+            return reply_of(API, _with_ids(_read_parts(reply["parts"])), {})
         whole: JsonObject = {}
         finish, given = "", list[JsonObject]()
         for chunk in as_list(reply.get("stream", [reply])):
@@ -148,7 +147,7 @@ class Gemini(ProviderFormat):
             output = _tokens(usage, "candidates", "thoughts")
             own["usage"] = usage_of(asked[0], output, asked[1], 0, has_cached=True)
         parts = _read_parts(_gathered(given) if "stream" in reply else given)
-        return _as_reply(_with_ids(parts, own["responseId"]), {}).with_own(**own)
+        return reply_of(API, _with_ids(parts, own["responseId"]), {}).with_own(**own)
 
     def text_block(self, words: str, keys: list[str]) -> Any:
         return {"text": words} if keys == ["parts"] else None
@@ -161,9 +160,6 @@ class Gemini(ProviderFormat):
         named = {"id": call.id} if call.id else {}
         response = {**named, "name": call.name, "response": {"error": words}}
         return {"function_response" if is_snake else "functionResponse": response}
-
-    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
-        return [{"role": USER, "parts": results}]
 
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         return mended_turns(self, items, note, lambda part: _fields(part) == {"text": ""})
@@ -191,11 +187,6 @@ def _fields(given: Any) -> JsonObject:
 
 def _tokens(usage: JsonObject, *kinds: str) -> int:
     return sum(n for kind in kinds if type(n := usage.get(f"{kind}TokenCount")) is int)
-
-
-def _as_reply(parts: list[Part], own: JsonObject) -> Message:
-    stop_reason = "toolUse" if ToolCall in map(type, parts) else "stop"
-    return Message(ASSISTANT, parts, {**own, "api": API, "stopReason": stop_reason})
 
 
 def _with_ids(parts: list[Part], response_id: Any = None) -> list[Part]:
@@ -308,11 +299,7 @@ def _reply(message: Message) -> list[JsonObject]:
 
 
 def _result(result: ToolResult, attached: list[JsonObject]) -> JsonObject:
-    pieces = [_input(part) for part in result.parts]
-    words = "\n".join([piece["text"] for piece in pieces if "text" in piece])
-    if files := [piece for piece in pieces if "text" not in piece]:
-        attached += [{"text": wording.attachments_of(result.call_id)}, *files]
-        words = words or wording.ATTACHED_BELOW
+    words = words_of_result(result, _input, attached)
     response = unwrapped(words) if result.block.get("isJson") else None
     if type(response) is not dict or bool(as_object(response).get("error")) != result.is_error:
         response = {"error" if result.is_error else "output": words}

@@ -14,6 +14,7 @@ from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_f
 from .base import ErrorTest, Format, error_flag
 from .marks import require_no_hidden_call, require_read
 from .spelling import as_meant
+from .strangers import some_of
 
 # With what the OpenAI Agents SDK answers for a tool that raised, was refused, hung or is unknown.
 # It stores a tool's dict as Python prints it.
@@ -46,7 +47,7 @@ def read_history(
         raise type(error)(f"message {index}: {error}") from None
     is_blank = all(type(p) is Text and not p.text for message in messages for p in message.parts)
     if is_blank and meant and all("role" in i and _SAYING_KEYS.isdisjoint(i) for i in meant):
-        keys = ", ".join(repr(key[:40]) for key in list(meant[0])[:6])
+        keys = some_of(meant[0])
         raise InvalidInput(f"no message has `content` or `parts`; message 0 has {keys}")
     if written_in.ends_at_a_pause(meant):
         _hold_open_calls(messages)

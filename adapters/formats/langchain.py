@@ -103,13 +103,12 @@ class LangChain(WrittenFormat):
 
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         role, fields = _opened(item)
-        rest = {key: value for key, value in fields.items() if value and key not in _READ_KEYS}
         own: JsonObject = {"timestamp": fields.get("timestamp")}
         if role == ASSISTANT:
-            return [_read_reply(fields, rest, own, is_new=False)]
+            return [_read_reply(fields, own, is_new=False)]
         if fields.get("tool_calls"):
             raise InvalidInput("tool_calls: only the model's message can make calls")
-        parts = [_read_block(block) for block in _blocks_in(fields)]
+        parts, rest = [_read_block(block) for block in _blocks_in(fields)], _unread(fields)
         if role != TOOL:
             return [Message(role, parts, own | {_OWN: rest} if rest else own)]
         status, call_id = rest.pop("status", None), as_text(rest.pop("tool_call_id", ""))
@@ -124,8 +123,7 @@ class LangChain(WrittenFormat):
         role, fields = _opened(reply if reply.keys() & {"type", "role"} else reply | {"type": "ai"})
         if role != ASSISTANT:
             raise InvalidInput("type: must be 'ai'")
-        rest = {key: value for key, value in fields.items() if value and key not in _READ_KEYS}
-        return _read_reply(fields, rest, {}, is_new=True)
+        return _read_reply(fields, {}, is_new=True)
 
     def is_result(self, piece: JsonObject) -> bool:
         return _opened(piece)[0] == TOOL
@@ -215,7 +213,12 @@ def _read_block(given: Any) -> Part:
     return part_of(given)
 
 
-def _read_reply(fields: JsonObject, rest: JsonObject, own: JsonObject, *, is_new: bool) -> Message:
+def _unread(fields: JsonObject) -> JsonObject:
+    return {key: value for key, value in fields.items() if value and key not in _READ_KEYS}
+
+
+def _read_reply(fields: JsonObject, own: JsonObject, *, is_new: bool) -> Message:
+    rest = _unread(fields)
     extra, about = (as_object(rest.get(key)) for key in ("additional_kwargs", "response_metadata"))
     calls = _read_calls(fields, extra)
     # The reader of LangGraph's database says so of the reply that an interrupt holds up.

@@ -32,7 +32,16 @@ from ...projections.pictures import MediaLimits
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from . import openai_repair
-from .base import ErrorTest, Note, ProviderFormat, arguments_from, listed, role_of, usage_of
+from .base import (
+    ErrorTest,
+    Note,
+    ProviderFormat,
+    arguments_from,
+    listed,
+    role_of,
+    usage_of,
+    words_of_result,
+)
 from .finish_reasons import stop_reason_for
 from .gemini import signature_of
 from .openai_repair import result_id_key
@@ -136,15 +145,7 @@ class OpenAIWriter(Writer):
         return _block(part)
 
     def _result(self, result: ToolResult, attached: list[JsonObject]) -> JsonObject:
-        parts = result.parts
-        if len(parts) == 1 and type(parts[0]) is Text:
-            words = parts[0].text
-        else:
-            blocks = list(map(self.block, parts))
-            words = "\n".join([block["text"] for block in blocks if block["type"] == "text"])
-            if files := [block for block in blocks if block["type"] != "text"]:
-                attached += [text(wording.attachments_of(result.call_id)).block, *files]
-                words = words or wording.ATTACHED_BELOW
+        words = words_of_result(result, self.block, attached)
         content = wording.as_error(words) if result.is_error else words
         return {"role": "tool", "tool_call_id": result.call_id, "content": content}
 

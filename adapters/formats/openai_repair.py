@@ -1,7 +1,7 @@
 """What Chat Completions refuses in a history whose calls and results are already paired."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any
 
@@ -27,6 +27,29 @@ def result_id_key(result: JsonObject) -> str:
 
 def new_call_id(call_id: str, number: int) -> str:
     return f"{_NOT_IN_NAMES.sub('_', call_id[:24]) or 'call'}_{number}"
+
+
+def mended_ids(
+    calls: list[tuple[JsonObject, JsonObject]],
+    note: Note,
+    numbers: Iterator[int],
+    is_call_id: Callable[[str], object],
+    new_id: Callable[[str, int], str] = new_call_id,
+) -> Iterator[tuple[str, str]]:
+    """For one reply's calls, each beside its item: the id that it had, and the one it has now.
+
+    An id may come again in a later reply, but not in the same one.
+    """
+    ids, seen = {as_text(call.get("id")) for _, call in calls}, set[str]()
+    for item, call in calls:
+        was = now = as_text(call.get("id"))
+        while now in seen or not is_call_id(now) or (now != was and now in ids):
+            now = new_id(was, next(numbers))
+        seen.add(now)
+        if now != was:
+            call["id"] = now
+            note(item, f"gave the call {was!r} the id {now!r}")
+        yield was, now
 
 
 def without_empty_messages(
@@ -73,25 +96,18 @@ def with_valid_calls(
     is_call_id: Callable[[str], object],
     new_id: Callable[[str, int], str],
 ) -> list[JsonObject]:
-    """An id may come again in a later reply, but not in the same one."""
     numbers = count(1)
     # The newest reply's calls: each one's id as it was, its tool, and its id now.
     waiting: list[tuple[str, str, str]] = []
     for item in items:
         if item["role"] == ASSISTANT:
             calls = list(map(as_object, listed(unwrapped(item.get("tool_calls")))))
-            ids, waiting = {as_text(call.get("id")) for call in calls}, []
-            seen: set[str] = set()
-            for call in calls:
-                was = now = as_text(call.get("id"))
-                while now in seen or not is_call_id(now) or (now != was and now in ids):
-                    now = new_id(was, next(numbers))
-                seen.add(now)
-                waiting.append((was, as_text(as_object(call.get("function")).get("name")), now))
-                if now != was:
-                    call["id"] = now
-                    note(item, f"gave the call {was!r} the id {now!r}")
-                _mend_function(as_object(call.get("function")), item, note)
+            ids = mended_ids([(item, call) for call in calls], note, numbers, is_call_id, new_id)
+            waiting = []
+            for call, (was, now) in zip(calls, ids, strict=True):
+                function = as_object(call.get("function"))
+                waiting.append((was, as_text(function.get("name")), now))
+                _mend_function(function, item, note)
             _put_back(item, calls)
         elif item["role"] == "tool":
             was = as_text(item.get(result_id_key(item)))

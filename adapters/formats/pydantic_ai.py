@@ -26,12 +26,12 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
-from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import NewWriter, Writer
 from . import anthropic, gemini, mistral, openai, responses
 from .base import ErrorTest, Note, WrittenFormat, arguments_from, usage_of
+from .binary import standard_base64
 from .finish_reasons import stop_reason_for
 
 # Where routers put what a model needs back, such as Gemini's signatures.
@@ -83,6 +83,7 @@ class PydanticAIWriter(Writer):
     def __init__(self, recalled: Sequence[Message], target: Target | None = None) -> None:
         self._target = target
         self._provider = target.writer(recalled) if target and target.writer else None
+        self.media = (self._provider or Writer).media
         self._mistral = mistral.MistralWriter(recalled)
         self._is_mistral = False
 
@@ -91,10 +92,6 @@ class PydanticAIWriter(Writer):
         twin._provider, twin._mistral = copy(self._provider), copy(self._mistral)
         twin._is_mistral = self._is_mistral
         return twin
-
-    @property
-    def media(self) -> MediaLimits:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self._provider.media if self._provider else Writer.media
 
     def settled(self, messages: list[Message]) -> int:
         return self._provider.settled(messages) if self._provider else len(messages)
@@ -165,6 +162,7 @@ class PydanticAI(WrittenFormat):
     hints = frozenset({"parts.content"})
     reply_keys = ("parts",)
     blocks_key = "parts"
+    holder = {"kind": "request"}
     results_come_first = False
     writer = PydanticAIWriter
 
@@ -197,9 +195,6 @@ class PydanticAI(WrittenFormat):
     def fail(self, call: ToolCall, item: JsonObject, words: str) -> JsonObject:
         failed = _result(tool_result(call.id, call.name, [text(words)], is_error=True), None)
         return failed | ({"timestamp": item["timestamp"]} if item.get("timestamp") else {})
-
-    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
-        return [{"kind": "request", "parts": results}]
 
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         # pydantic-ai takes no new prompt after a suspended reply.
@@ -282,8 +277,7 @@ def _read_item(given: Any) -> Part:
     item = as_object(given)
     kind, media_type = as_text(item.get("kind")), as_text(item.get("media_type"))
     if kind == "binary":
-        # pydantic writes the alphabet for URLs, which providers do not take.
-        return media(media_type, data=as_text(item.get("data")).replace("-", "+").replace("_", "/"))
+        return media(media_type, data=standard_base64(item.get("data")))
     if kind in _LINKS:
         return media(media_type or _LINKS[kind], url=as_text(item.get("url")))
     if kind == "uploaded-file":
@@ -383,11 +377,8 @@ def _as_thought(detail: JsonObject) -> JsonObject:
 
 
 def _prompt(items: list[Any]) -> JsonObject:
-    return {"part_kind": "user-prompt", "content": _bare(items)}
-
-
-def _bare(items: list[Any]) -> Any:
-    return items[0] if len(items) == 1 and type(items[0]) is str else items or ""
+    content = items[0] if len(items) == 1 and type(items[0]) is str else items or ""
+    return {"part_kind": "user-prompt", "content": content}
 
 
 def _returned(items: list[Any]) -> Any:

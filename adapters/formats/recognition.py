@@ -13,11 +13,10 @@ from .base import Format
 from .binary import may_hold_bytes, with_base64
 from .marks import marks_in, names_a_call_or_result, require_no_hidden_call, require_read
 from .record import RECORD, is_surely_a_record, looks_like_a_record
-from .registry import FORMATS, READ, named
+from .registry import FORMATS, HISTORY_KEYS, READ, named
 from .spelling import as_meant
-from .strangers import seeming
+from .strangers import seeming, some_of
 
-_HISTORY_KEYS = tuple({each.history_key: None for each in READ.values()})
 _ALL_MARKS = frozenset[str]().union(*(each.marks for each in READ.values()))
 _PARTS = frozenset({"parts", "content.parts"})
 # A record would keep these, but show neither the text nor who said it.
@@ -67,7 +66,7 @@ def history_in(document: Any, format_name: str | None = None) -> History:
     if listed and pi.is_header(listed[0]):
         session = pi.Session(plain_items(listed, "entry"))
         return History(RECORD, session.messages, session.fields, None, session)
-    keys = [key for key in _HISTORY_KEYS if type(wrapper.get(key)) is list]
+    keys = [key for key in HISTORY_KEYS if type(wrapper.get(key)) is list]
     key = max(keys, key=lambda key: bool(wrapper[key]), default=None)
     if key is None and not listed:
         raise UnknownFormat(_what_stands_for_messages(wrapper))
@@ -150,7 +149,5 @@ def _what_stands_for_messages(fields: JsonObject) -> str:
         return "its 'messages' is not a list"
     if "role" in fields:
         return "it is a lone message; gather a chat's messages in one list, as `jq -s` does"
-    keys = ", ".join(repr(key[:40]) for key in list(fields)[:5])
-    return seeming(fields) or "it has no list of messages" + (
-        f" under 'messages'; its keys include {keys}" if keys else ""
-    )
+    keys = f" under 'messages'; its keys include {some_of(fields)}" if fields else ""
+    return seeming(fields) or f"it has no list of messages{keys}"

@@ -40,6 +40,7 @@ _ALL: list[WrittenFormat] = [
 FORMATS = {each.name: each for each in _ALL}
 PROVIDERS = {each.name: each for each in _ALL if isinstance(each, ProviderFormat)}
 READ: dict[str, Format] = {RECORD.name: RECORD, **FORMATS}
+HISTORY_KEYS = tuple({each.history_key: None for each in READ.values()})
 REPLIES: dict[str, Format] = {
     name: each for name, each in READ.items() if type(each).read_reply is not Format.read_reply
 }

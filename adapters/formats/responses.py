@@ -36,6 +36,7 @@ from .base import (
     arguments_from,
     error_flag,
     listed,
+    reply_of,
     role_of,
     usage_of,
 )
@@ -139,7 +140,7 @@ class Responses(ProviderFormat):
             content = item.get("content")
             own = item if type(content) is str else without(item, "content")
             return [Message(item["role"], _read_content(content), own)]
-        return [_as_reply(_read_output(item))]
+        return [reply_of(API, _read_output(item), {})]
 
     def read_system(self, system: Any) -> list[Part]:
         return _read_content(system)
@@ -168,7 +169,7 @@ class Responses(ProviderFormat):
             counts = usage.get("input_tokens"), usage.get("output_tokens")
             cached = cache.get("cached_tokens"), cache.get("cache_write_tokens")
             own["usage"] = usage_of(*counts, *cached, has_cached=True)
-        return _as_reply(parts).with_own(**own)
+        return reply_of(API, parts, {}).with_own(**own)
 
     def text_block(self, words: str, keys: list[str]) -> Any:
         return {"type": "input_text", "text": words}
@@ -218,11 +219,6 @@ def respelled(part: Part) -> Part:
     return part
 
 
-def _as_reply(parts: list[Part]) -> Message:
-    stop_reason = "toolUse" if ToolCall in map(type, parts) else "stop"
-    return Message(ASSISTANT, parts, {"api": API, "stopReason": stop_reason})
-
-
 def _own(item: JsonObject, *details: str) -> JsonObject:
     own: JsonObject = {}
     if (item_id := item.get("id")) and item_id != _FAKE_ID:
@@ -243,8 +239,7 @@ def _kept(item: JsonObject) -> Opaque:
 def _read_output(item: JsonObject) -> list[Part]:
     kind = as_text(item.get("type")) or "message"
     if kind == "message":
-        own = _own(item, "phase")
-        return _read_content(item.get("content"), own)
+        return _read_content(item.get("content"), _own(item, "phase"))
     if kind == "reasoning":
         return _read_reasoning(item)
     if item.get("execution") != "server" and kind not in _SERVED:

@@ -1,5 +1,8 @@
 """What a document in no format that is read seems to be."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 from ...domain.values import JsonObject
 
 # Keys that one of its objects has.
@@ -23,6 +26,11 @@ _KINDS = {
     ("candidates",): "one reply of a model's",
     ("parentId", "type"): "a pi entry, but the first line is no session header",
 }
+
+
+def some_of(names: Iterable[object]) -> str:
+    """Enough of a stranger's keys or tables to know it by."""
+    return ", ".join(repr(str(name)[:40]) for name in islice(names, 6))
 
 
 def seeming(source: JsonObject) -> str | None:

@@ -14,7 +14,6 @@ from ...domain.parts import (
     Media,
     Opaque,
     Part,
-    Text,
     Thinking,
     ToolCall,
     ToolResult,
@@ -29,7 +28,7 @@ from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_ou
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
 from . import anthropic
-from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of
+from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of, words_of_result
 
 # Parts carry each provider's signatures under its name, so the SDK knows where they go back.
 API = "ai-sdk"
@@ -81,6 +80,7 @@ class Vercel(WrittenFormat):
     )
     system_keys = ("system", "instructions")
     blocks_key = "content"
+    holder = {"role": "tool"}
     writer = VercelWriter
 
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
@@ -133,9 +133,6 @@ class Vercel(WrittenFormat):
         block.setdefault("input", {})
         block.update(state="output-error", errorText=words)
         return None
-
-    def holding(self, results: list[JsonObject]) -> list[JsonObject]:
-        return [{"role": "tool", "content": results}]
 
     def mended(self, items: list[JsonObject], note: Note) -> list[JsonObject]:
         kept: list[JsonObject] = []
@@ -270,9 +267,7 @@ class _Steps:
         own: JsonObject = {_PLACE: place, **_metadata(block, "callProviderMetadata")}
         if awaits_approval:
             own[AWAITS_APPROVAL] = True
-        if type(arguments) is str:
-            arguments = arguments_from(arguments)
-        self.parts.append(tool_call(call_id, name, arguments, own))
+        self.parts.append(tool_call(call_id, name, arguments_from(arguments), own))
         self.calls += 1
         if outcome := _outcome(block):
             parts, is_error = outcome
@@ -513,11 +508,7 @@ def _answer(parts: list[JsonObject], results: list[Part]) -> list[JsonObject]:
     calls = [next(unanswered) for _ in results]
     attached: list[JsonObject] = []
     for result in (part for part in results if type(part) is ToolResult):
-        said = [_ui_part(part) for part in result.parts]
-        words = "\n".join([part["text"] for part in said if part["type"] == "text"])
-        if files := [part for part in said if part["type"] != "text"]:
-            attached += [text(wording.attachments_of(result.call_id)).block, *files]
-            words = words or wording.ATTACHED_BELOW
+        words = words_of_result(result, _ui_part, attached)
         if result.is_error:
             calls.pop().update(state="output-error", errorText=words)
         else:
@@ -526,8 +517,6 @@ def _answer(parts: list[JsonObject], results: list[Part]) -> list[JsonObject]:
 
 
 def _ui_part(part: Part) -> JsonObject:
-    if type(part) is Text:
-        return {"type": "text", "text": part.text}
     if type(part) is Media and part.link.startswith(("data:", "http://", "https://")):
         media_type = part.media_type or ("image/*" if part.is_image else "application/octet-stream")
         file = {"type": "file", "mediaType": media_type, "url": part.link}

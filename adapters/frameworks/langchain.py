@@ -10,6 +10,8 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from pydantic_core import to_jsonable_python
+
 from ...domain.errors import InvalidInput
 from ...domain.messages import Message
 from ...domain.parts import ToolResult
@@ -20,8 +22,9 @@ from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
 from ..formats import langchain as spelled
 from ..formats.converted import Keeping, converted
+from ..formats.openai import OpenAI
 from .extras import needs_extra
-from .running import Driver, OnEvent, StartAgain, Streamed, agent_turn_sync, play_sync, run_with
+from .running import Driver, OnEvent, Streamed, agent_turn_sync, play_sync, run_with
 from .turn import AgentTurn
 
 with needs_extra("langchain"):
@@ -37,7 +40,6 @@ with needs_extra("langchain"):
     from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.graph.message import REMOVE_ALL_MESSAGES  # pyright: ignore[reportMissingTypeStubs]
     from langgraph.types import Command
-    from pydantic_core import to_jsonable_python
 
 __all__ = ["TutorLogMiddleware", "following", "history", "run", "run_stream", "run_sync"]
 
@@ -314,7 +316,7 @@ class LangChainDriver(Driver[JsonObject]):
                 async for event in agent.astream(given, **options):
                     self._note(event, state, on_event)
         await turn.do(follower.settle, state)
-        return _finished(turn, state)
+        return state
 
     def start_sync(self, turn: AgentTurn, on_event: OnEvent | None) -> JsonObject:
         state: JsonObject = {}
@@ -323,7 +325,7 @@ class LangChainDriver(Driver[JsonObject]):
                 for event in agent.stream(given, **options):
                     self._note(event, state, on_event)
         follower.settle(state)
-        return _finished(turn, state)
+        return state
 
     def _runs(
         self, turn: AgentTurn, messages: Any, state: JsonObject, on_event: OnEvent | None
@@ -350,17 +352,9 @@ class LangChainDriver(Driver[JsonObject]):
             on_event(event)
 
 
-def _finished(turn: AgentTurn, state: JsonObject) -> JsonObject:
-    if not turn.is_finished:
-        raise StartAgain
-    return state
-
-
 def _asking(turn: AgentTurn, request: Any) -> Any:
     turn.asking()
-    keys = ("name", "description", "parameters")
-    own = [{"type": "function", "function": dict(zip(keys, t, strict=True))} for t in turn.tools]
-    return request.override(tools=[*request.tools, *own])
+    return request.override(tools=[*request.tools, *OpenAI().tools(turn.tools)])
 
 
 def _wait_for(ahead: list[tuple[Future[None], Future[None]]]) -> None:
@@ -424,6 +418,4 @@ def _read(reply: AIMessage) -> Message:
 
 
 def _result_of(message: ToolMessage) -> ToolResult:
-    (read,) = _FORMAT.read_message(_dumped(message), lambda words: False)
-    result: Any = read.parts[0]
-    return result
+    return _FORMAT.read_result(_dumped(message))

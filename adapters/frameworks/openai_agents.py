@@ -22,7 +22,7 @@ from ..formats.converted import Keeping
 from ..plain_json import plain
 from .agents_reasons import FinishReasons
 from .extras import needs_extra
-from .running import Driver, OnEvent, StartAgain, Streamed, run_with, run_with_sync
+from .running import Driver, OnEvent, Streamed, run_with, run_with_sync
 from .turn import AgentTurn
 
 with needs_extra("openai-agents"):
@@ -390,10 +390,10 @@ class AgentsDriver(Driver[RunResultBase]):
 
     async def start(
         self, turn: AgentTurn, history: list[Any], on_event: OnEvent | None
-    ) -> RunResultBase:
+    ) -> RunResultBase | None:
         hooks = TutorLogHooks(turn, self._hooks)
         options = {**self.options, "hooks": hooks, "run_config": hooks.configured(self._config)}
-        result: Any = None
+        result = None
         try:
             with suppress(_TurnEnded):
                 if turn.is_resuming:
@@ -407,8 +407,6 @@ class AgentsDriver(Driver[RunResultBase]):
             result = await self._said(turn)
         if result is not None:
             await hooks.settle(result)
-        if result is None or not turn.is_finished:
-            raise StartAgain
         return result
 
     async def _resume(
@@ -488,6 +486,4 @@ def _read(response: sdk.ModelResponse, model: str) -> Message:
 
 
 def _result_in(item: Any) -> ToolResult:
-    (message,) = _FORMAT.read_message(json.decode(json.encode(item)), lambda words: False)
-    result: Any = message.parts[0]
-    return result
+    return _FORMAT.read_result(json.decode(json.encode(item)))

@@ -16,7 +16,7 @@ from ..api.log import TutorLog
 from ..formats import pydantic_ai as spelled
 from ..formats.converted import Keeping
 from .extras import needs_extra
-from .running import Driver, OnEvent, StartAgain, Streamed, run_with, run_with_sync
+from .running import Driver, OnEvent, Streamed, run_with, run_with_sync
 from .turn import AgentTurn
 
 with needs_extra("pydantic-ai"):
@@ -293,10 +293,7 @@ class PydanticAIDriver(Driver[AgentRunResult[Any]]):
                     on_event(event)
 
             options["event_stream_handler"] = relay
-        result = await self.agent.run(**options)
-        if not turn.is_finished:
-            raise StartAgain
-        return result
+        return await self.agent.run(**options)
 
 
 def _changeable(message: ai.ModelMessage) -> ai.ModelMessage:
@@ -343,7 +340,4 @@ def _result_of(part: ai.ToolReturnPart, beside: Any = None) -> ToolResult:
     """`beside` is what a tool gave the model as a message of its own."""
     parts = [part, ai.UserPromptPart(beside)] if beside else [part]
     (dumped,) = _MESSAGES.dump_python([ai.ModelRequest(parts)], mode="json", fallback=str)
-    first, *rest = _FORMAT.read_message(dumped, lambda words: False)
-    result: Any = first.parts[0]
-    result.parts.extend(part for message in rest for part in message.parts)
-    return result
+    return _FORMAT.read_result(dumped)

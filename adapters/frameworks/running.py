@@ -30,10 +30,6 @@ _MOST_STARTS = 12
 _OWN_OPTIONS = ("approvals", "max_messages", "max_tokens", "seconds", "brief", "idempotency_key")
 
 
-class StartAgain(Exception):
-    """The framework's run is over, and the log still owes a reply."""
-
-
 class Driver(ABC, Generic[R]):
     """One framework's agent, with the keyword arguments that it is to be run with."""
 
@@ -73,8 +69,8 @@ class Driver(ABC, Generic[R]):
         """The transcript, in the framework's form. It blocks."""
 
     @abstractmethod
-    async def start(self, turn: AgentTurn, history: Any, on_event: OnEvent | None) -> R:
-        """One run of the framework, which ends in `turn.finish` or `turn.pause`."""
+    async def start(self, turn: AgentTurn, history: Any, on_event: OnEvent | None) -> R | None:
+        """One run of the framework. Unless that finishes or pauses the turn, another follows."""
 
 
 @asynccontextmanager
@@ -123,20 +119,11 @@ def agent_turn_sync(
     approvals: Approvals | None = None,
     max_messages: int | None = None,
     max_tokens: int | None = None,
-    seconds: float = DEFAULT_LEASE_SECONDS,
-    brief: bool = False,
-    idempotency_key: str | None = None,
+    **turn_options: Any,
 ) -> Generator[AgentTurn]:
     limits = limits_of(max_messages, max_tokens)
     _check(log, TutorLog, learner_input, approvals)
-    with log.turn(
-        chat,
-        learner_input,
-        seconds=seconds,
-        hold=True,
-        brief=brief,
-        idempotency_key=idempotency_key,
-    ) as held:
+    with log.turn(chat, learner_input, hold=True, **turn_options) as held:
         turn = AgentTurn(AsyncTutorLog(log), held, limits)
         if approvals:
             turn.decide(approvals)
@@ -192,9 +179,9 @@ async def play(turn: AgentTurn, driver: Driver[R], on_event: OnEvent | None = No
             await turn.do(compact, turn.held, due, reply)
             history = await asyncio.to_thread(driver.history, turn)
         try:
-            return await driver.start(turn, history, on_event)
-        except StartAgain:
-            pass
+            result = await driver.start(turn, history, on_event)
+            if result is not None and turn.is_finished:
+                return result
         except Exception as error:
             if not await turn.do(turn.recover, error):
                 raise
@@ -211,9 +198,9 @@ def play_sync(turn: AgentTurn, start: Callable[[], R], summarise: Callable[[str]
                 reply = note_failed_summary(turn.chat, error)
             compact(turn.held, due, reply)
         try:
-            return start()
-        except StartAgain:
-            pass
+            result = start()
+            if turn.is_finished:
+                return result
         except Exception as error:
             if not turn.recover(error):
                 raise

@@ -301,12 +301,11 @@ class AgentTurn:
         self.open_calls = {}
 
     @_alone
-    def pause(self, approvals: Sequence[str]) -> bool:
-        """The framework waits for a person. False if the log has no call left to wait for."""
+    def pause(self, approvals: Sequence[str]) -> None:
+        """The framework waits for a person. The turn goes on if no call is left to wait for."""
         for call in filter(None, map(self.open_calls.get, approvals)):
             self.audience.moved(self.held.await_approval(call.call_id, position=call.position))
         self.is_finished = bool(self.open_calls) or self.ended
-        return self.is_finished
 
     @_alone
     def finish(self, output: object = None, *, is_data: bool = False) -> None:

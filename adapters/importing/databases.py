@@ -20,6 +20,7 @@ from ...domain.errors import InvalidInput
 from ...domain.limits import MAX_DOCUMENT_SIZE
 from ...domain.parts import AWAITS_APPROVAL
 from ...domain.values import JsonObject, as_list, as_object, as_text, iso_of, millis_from_iso
+from ..formats.strangers import some_of
 from ..plain_json import check_document_size
 
 # A session's or a thread's id, and its history or what is wrong with that.
@@ -98,8 +99,7 @@ def _histories(db: sqlite3.Connection) -> Iterator[Held]:
     sessions = [name for name, has in tables.items() if has >= {"id", "session_id", "message_data"}]
     has_threads = tables.get("checkpoints", set()) >= {"thread_id", "checkpoint_ns", "checkpoint"}
     if not (sessions or has_threads):
-        shown = ", ".join(repr(name[:40]) for name in list(tables)[:5])
-        seems = f"its tables include {shown}" if tables else "it has no tables"
+        seems = f"its tables include {some_of(tables)}" if tables else "it has no tables"
         if any(has >= {"originator_version"} or name == "chats" for name, has in tables.items()):
             seems += "; if it is tutorlog's own, name it with --db"
         raise ForeignDatabase(
@@ -176,8 +176,8 @@ class _Thread:
                     if next(reversed(messages)) in inner:
                         messages |= inner
         if not messages and channel not in as_object(checkpoint.get("channel_versions")):
-            names = ", ".join(repr(str(name)[:40]) for name in list(_values(checkpoint))[:5])
-            raise InvalidInput(f"the thread's state has no messages; it has {names or 'nothing'}")
+            names = some_of(_values(checkpoint)) or "nothing"
+            raise InvalidInput(f"the thread's state has no messages; it has {names}")
         try:
             plain = to_builtins(list(messages.values()), str_keys=True)
         except (TypeError, RecursionError) as error:
@@ -235,10 +235,14 @@ class _Thread:
 
 def _hold_newest_calls(messages: list[Any]) -> None:
     """The thread waits for a person, and runs these calls when it is resumed."""
-    said = (as_object(as_object(each).get("kwargs") or each) for each in reversed(messages))
+    said = map(_fields_of, reversed(messages))
     newest = next((each for each in said if "tool_call_id" not in each), None)
     if newest and newest.get("tool_calls"):
         newest[AWAITS_APPROVAL] = True
+
+
+def _fields_of(message: Any) -> JsonObject:
+    return as_object(as_object(message).get("kwargs") or message)
 
 
 def _values(checkpoint: JsonObject) -> JsonObject:
@@ -268,7 +272,7 @@ def _merge(messages: dict[object, Any], update: Any) -> None:
         message: Any = {"role": "user", "content": given} if type(given) is str else given
         if _is_pair(given):
             message = {"role": given[0], "content": given[1]}
-        fields = as_object(as_object(message).get("kwargs") or message)
+        fields = _fields_of(message)
         key = as_text(fields.get("id")) or object()
         if fields.get("type") != "remove":
             messages[key] = message

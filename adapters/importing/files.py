@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -129,28 +128,15 @@ def read_file(
     format_name: str | None = None,
     with_learner: Callable[[Record], Record] = lambda record: record,
 ) -> Iterator[Found | Unreadable]:
-    def read(document: Any, fallback_id: str) -> Record:
-        return with_learner(
-            read_document(
-                document,
-                format_name=format_name,
-                fallback_id=fallback_id,
-                error_pattern=error_pattern,
-            )
-        )
-
-    return _File(
-        str(path), os.fsencode(os.path.realpath(path)), partial(saved_at, path), read
-    ).chats()
+    origin = os.fsencode(os.path.realpath(path))
+    read = partial(read_document, format_name=format_name, error_pattern=error_pattern)
+    return _File(str(path), origin, partial(saved_at, path), read, with_learner).chats()
 
 
 def read_upload(content: bytes, name: str) -> Iterator[Found | Unreadable]:
-    def read(document: Any, fallback_id: str) -> Record:
-        return read_document(document, fallback_id=fallback_id)
-
     # A browser tells no path, and two files of one name must not become one chat.
     origin = hashlib.sha256(content).digest()
-    return _File(name, origin, partial(_saved_in_upload, content), read).chats()
+    return _File(name, origin, partial(_saved_in_upload, content)).chats()
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +146,8 @@ class _File:
     name: str
     origin: bytes
     saved: Callable[[], Iterator[Saved]]
-    read: Callable[[Any, str], Record]
+    read: Callable[..., Record] = read_document
+    with_learner: Callable[[Record], Record] = lambda record: record
 
     def chats(self) -> Iterator[Found | Unreadable]:
         siblings = Siblings(lambda: (each.record for each in self.chats() if type(each) is Found))
@@ -191,7 +178,8 @@ class _File:
         place = str(saved.place).encode(errors="replace")
         digest = hashlib.sha256(b"%b:%b" % (self.origin, place)).hexdigest()[:12]
         path = Path(mended(self.name))
-        record = self.read(saved.document, f"{path.stem[:_STEM_LENGTH]}-{digest}")
+        fallback_id = f"{path.stem[:_STEM_LENGTH]}-{digest}"
+        record = self.with_learner(self.read(saved.document, fallback_id=fallback_id))
         # The record is a copy, and the readers would keep this one while it is stored.
         saved.document.clear()
         return replace(record, source=mended(f"{path.name[:MAX_NAME_LENGTH]}:{saved.place}"))

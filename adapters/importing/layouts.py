@@ -46,9 +46,12 @@ class Saved:
     # How far through its file, from 0 to 1.
     share_read: float = 1.0
 
+    @property
+    def is_whole_file(self) -> bool:
+        return self.layout in (Layout.ONE_DOCUMENT, Layout.MESSAGE_A_LINE)
+
     def source_in(self, name: str) -> str:
-        is_whole_file = self.layout in (Layout.ONE_DOCUMENT, Layout.MESSAGE_A_LINE)
-        return name if is_whole_file else f"{name}:{self.place}"
+        return name if self.is_whole_file else f"{name}:{self.place}"
 
 
 def saved_in(file: BinaryIO) -> Iterator[Saved]:

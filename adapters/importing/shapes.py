@@ -6,10 +6,9 @@ from typing import Any
 from ...domain.errors import InvalidInput
 from ...domain.size import size_of
 from ...domain.values import as_list, as_object
-from ..formats.registry import READ
+from ..formats.registry import HISTORY_KEYS
 from ..plain_json import check_document_size
 
-_HISTORY_KEYS = tuple({each.history_key: None for each in READ.values()})
 _MESSAGE_KEYS = frozenset({"role", "type", "parts", "lc"})
 
 
@@ -30,13 +29,13 @@ def lists_chats(value: Any) -> bool:
 def _is_wrapper(value: Any) -> bool:
     keys = as_object(value).keys()
     # A call has an `input` too.
-    return not keys.isdisjoint(_HISTORY_KEYS) and keys.isdisjoint(("role", "call_id"))
+    return not keys.isdisjoint(HISTORY_KEYS) and keys.isdisjoint(("role", "call_id"))
 
 
 def unpacked(document: Any) -> tuple[Any, str | None]:
     """A row with its messages as a list, and their key if a text column held them as JSON."""
     row = as_object(document)
-    for key in _HISTORY_KEYS:
+    for key in HISTORY_KEYS:
         held = row.get(key)
         if as_list(held):
             break
