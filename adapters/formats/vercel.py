@@ -3,7 +3,6 @@
 One UI message holds several replies, called steps, and each call holds its own result.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 from ...domain import wording
@@ -11,10 +10,8 @@ from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
 from ...domain.parts import (
     AWAITS_APPROVAL,
-    Media,
     Opaque,
     Part,
-    Thinking,
     ToolCall,
     ToolResult,
     media,
@@ -25,15 +22,9 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, text_of, without
-from ...projections.transcript.words import as_words
-from ...projections.transcript.writing import Writer
-from . import anthropic
-from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of, words_of_result
+from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of
+from .vercel_writer import API, METADATA, VercelWriter
 
-# Parts carry each provider's signatures under its name, so the SDK knows where they go back.
-API = "ai-sdk"
-
-_METADATA = "providerMetadata"
 _DENIED = "The call was denied."
 # On a call's block: where its message has it, counting on from `parts` into `toolInvocations`.
 _PLACE = "partIndex"
@@ -42,26 +33,6 @@ _READ_KEYS = ("content", "parts", "toolInvocations", "experimental_attachments",
 _SHOWN_ONLY = ("data-", "source")
 _FILES = ("file", "image", "media", "file-data", "file-url", "image-data", "image-url")
 _OUTPUTS = ("text", "json", "content", "error-text", "error-json", "execution-denied")
-
-
-class VercelWriter(Writer):
-    def write(self, written: list[JsonObject], messages: list[Message]) -> None:
-        for message in messages:
-            if message.role == ASSISTANT:
-                if not written or written[-1]["role"] != ASSISTANT:
-                    _begin(written, ASSISTANT, [])
-                written[-1]["parts"] += _step(message)
-            elif message.role != TOOL:
-                _begin(written, USER, [_ui_part(part) for part in message.parts])
-            elif attached := _answer(written[-1]["parts"], message.parts):
-                _begin(written, USER, attached)
-
-    def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
-        written[:0] = [
-            {"id": f"s{index}", "role": SYSTEM, "parts": [text(message.text).block]}
-            for index, message in enumerate(system)
-        ]
-        return {"messages": written}
 
 
 class Vercel(WrittenFormat):
@@ -409,9 +380,9 @@ def _read_result(block: JsonObject, own: JsonObject) -> ToolResult:
     return tool_result(call_id, name, parts, is_error=is_error, own=own)
 
 
-def _metadata(block: JsonObject, key: str = _METADATA) -> JsonObject:
+def _metadata(block: JsonObject, key: str = METADATA) -> JsonObject:
     found = block.get(key) or block.get("providerOptions")
-    return {_METADATA: found} if found else {}
+    return {METADATA: found} if found else {}
 
 
 def _read_part(block: JsonObject) -> Part:
@@ -430,7 +401,7 @@ def _read_thinking(block: JsonObject) -> list[Part]:
     for each in _objects(block, "details") or [block]:
         seal = {"signature": each.get("signature"), "redactedData": each.get("data")}
         seal = {key: value for key, value in seal.items() if value}
-        own: JsonObject = {_METADATA: {"anthropic": seal}} if seal else _metadata(each)
+        own: JsonObject = {METADATA: {"anthropic": seal}} if seal else _metadata(each)
         parts.append(thinking(as_text(each.get("text") or each.get("reasoning")), **own))
     return parts
 
@@ -465,60 +436,3 @@ def _match_invocations(body: JsonObject, note: Note) -> None:
             note(body, f"copied the result for {twin.get('toolCallId')!r} into `parts`")
         elif invocation.get("result") == {"error": wording.INTERRUPTED}:
             twin.update(invocation)
-
-
-def _begin(written: list[JsonObject], role: str, parts: list[JsonObject]) -> None:
-    written.append({"id": f"m{len(written)}", "role": role, "parts": parts})
-
-
-def _step(reply: Message) -> Iterator[JsonObject]:
-    yield {"type": "step-start"}
-    is_own = reply.api == API
-    for part in reply.parts:
-        metadata = as_object(part.block.get(_METADATA)) if is_own else {}
-        if reply.after_cut:
-            # OpenAI refuses an item's id without the reasoning item that led to it.
-            metadata = without(metadata, "openai")
-        if type(part) is ToolCall:
-            call = {"type": f"tool-{part.name}", "toolCallId": part.id, "input": part.arguments}
-            yield call | {"callProviderMetadata": metadata} if metadata else call
-        elif type(part) is Thinking:
-            if reply.api == anthropic.API and part.signature:
-                key = "redactedData" if part.is_redacted else "signature"
-                metadata = {"anthropic": {key: part.signature}}
-            if (is_own or metadata) and not reply.after_cut:
-                thought = {"type": "reasoning", "text": part.text}
-                yield thought | {_METADATA: metadata} if metadata else thought
-        elif is_own and type(part) is Opaque and _is_whole_ui_part(part.block):
-            yield part.block
-        else:
-            yield _ui_part(part) | {_METADATA: metadata} if metadata else _ui_part(part)
-
-
-def _is_whole_ui_part(block: JsonObject) -> bool:
-    if block.get("providerExecuted"):
-        return block.get("state") in ("output-available", "output-error")
-    return block["type"] == "custom" and "kind" in block and "providerOptions" not in block
-
-
-def _answer(parts: list[JsonObject], results: list[Part]) -> list[JsonObject]:
-    """Puts each result into its call. An output reaches the model as text, so files come back."""
-    # A call that has no state yet is one of the newest step's.
-    unanswered = (part for part in reversed(parts) if "input" in part and "state" not in part)
-    calls = [next(unanswered) for _ in results]
-    attached: list[JsonObject] = []
-    for result in (part for part in results if type(part) is ToolResult):
-        words = words_of_result(result, _ui_part, attached)
-        if result.is_error:
-            calls.pop().update(state="output-error", errorText=words)
-        else:
-            calls.pop().update(state="output-available", output=words)
-    return attached
-
-
-def _ui_part(part: Part) -> JsonObject:
-    if type(part) is Media and part.link.startswith(("data:", "http://", "https://")):
-        media_type = part.media_type or ("image/*" if part.is_image else "application/octet-stream")
-        file = {"type": "file", "mediaType": media_type, "url": part.link}
-        return file | {"filename": part.name} if part.name else file
-    return {"type": "text", "text": as_words(part)}

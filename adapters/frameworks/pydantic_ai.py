@@ -15,6 +15,7 @@ from ..api.async_log import AsyncTutorLog
 from ..api.log import TutorLog
 from ..formats import pydantic_ai as spelled
 from ..formats.converted import Keeping
+from ..formats.pydantic_ai_writer import PydanticAIWriter
 from .extras import needs_extra
 from .running import Driver, OnEvent, Streamed, run_with, run_with_sync
 from .turn import AgentTurn
@@ -51,7 +52,7 @@ __all__ = ["TutorLogCapability", "history", "run", "run_stream", "run_sync"]
 
 _MESSAGES = ai.ModelMessagesTypeAdapter
 _FORMAT = spelled.PydanticAI()
-_ANY_MODEL = partial(Keeping, inner=spelled.PydanticAIWriter)
+_ANY_MODEL = partial(Keeping, inner=PydanticAIWriter)
 # The cache knows a writer by its identity, and a model may be made anew for each run.
 _WRITERS: dict[tuple[type, str, str], tuple[NewWriter, str]] = {}
 # By these a capability can reject or rewrite a reply.
@@ -323,7 +324,7 @@ def _writer_and_api(model: Model | None) -> tuple[NewWriter, str]:
     key = (getattr(model, "wrapped", model).__class__, model.system, model.model_name)
     if key not in _WRITERS:
         target = target_of(model)
-        inner = partial(spelled.PydanticAIWriter, target=target)
+        inner = partial(PydanticAIWriter, target=target)
         is_known = target.writer is not None
         _WRITERS[key] = (
             (partial(Keeping, inner=inner), target.api) if is_known else (_ANY_MODEL, "")

@@ -14,7 +14,7 @@ from pydantic_ai.models import Model
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
 
 from ....domain.values import JsonObject, as_list, as_object, as_text
-from ...formats.pydantic_ai import DETAILS
+from ...formats.pydantic_ai_writer import DETAILS
 
 
 class _Stream(OpenAIStreamedResponse):

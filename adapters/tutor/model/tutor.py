@@ -34,6 +34,7 @@ from ...api.transcripts import limits_of
 from ...formats import anthropic, gemini, mistral, openai, pydantic_ai, responses
 from ...formats.converted import Keeping, converted
 from ...formats.habits import with_thinking_apart
+from ...formats.pydantic_ai_writer import PydanticAIWriter, Target
 from ...formats.refusals import refusal_in
 from ...formats.registry import PROVIDERS
 from ..failures import Failure, TutorFailed
@@ -104,9 +105,7 @@ class ModelTutor(Tutor):
         self._limits = limits_of(max_messages, max_tokens or (window and budget_for(window)))
         self._thinks_first = thinks_first
         self._target = target_of(self._model)
-        self._writer = partial(
-            Keeping, inner=partial(pydantic_ai.PydanticAIWriter, target=self._target)
-        )
+        self._writer = partial(Keeping, inner=partial(PydanticAIWriter, target=self._target))
         self.label = self._model.model_name
         self.limits = limits or self.limits
 
@@ -199,7 +198,7 @@ def as_objects(messages: list[JsonObject]) -> list[ModelMessage]:
     return converted(messages, lambda each: ModelMessagesTypeAdapter.validate_python([each])[0])
 
 
-def target_of(model: Model) -> pydantic_ai.Target:
+def target_of(model: Model) -> Target:
     @cache
     def accepts(provider: str, system: str | None) -> bool:
         origin = ModelResponse([], provider_name=provider, canonical_system=system)
@@ -211,7 +210,7 @@ def target_of(model: Model) -> pydantic_ai.Target:
     known = (_APIS[kind.__name__] for kind in type(inner).__mro__ if kind.__name__ in _APIS)
     api = next(known, "pydantic-ai")
     writer = next((each.writer for each in PROVIDERS.values() if each.api == api), None)
-    return pydantic_ai.Target(api, model.system, model.model_name, accepts, writer)
+    return Target(api, model.system, model.model_name, accepts, writer)
 
 
 def _require_usable(response: ModelResponse, reply: Message, judged: Message) -> None:
