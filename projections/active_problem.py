@@ -1,6 +1,5 @@
 """The problem on the learner's screen."""
 
-from ..domain.chat import Chat
 from ..domain.roles import PROBLEM
 from ..domain.slot import Problem
 from ..domain.values import JsonObject
@@ -16,15 +15,12 @@ class ActiveProblem(ReadModel):
     shown: JsonObject = {}
 
 
-def active_problem_of(chat: Chat) -> ActiveProblem | None:
-    return chat.slot.active and shown_of(chat.slot.active)
-
-
-def shown_of(problem: Problem) -> ActiveProblem:
-    return ActiveProblem(
-        call_id=problem.call_id,
-        position=problem.position,
-        statement=problem.statement,
-        kind=problem.kind,
-        shown=problem.shown,
-    )
+def shown_of(problem: Problem) -> JsonObject:
+    """The fields of an `ActiveProblem`."""
+    return {
+        "call_id": problem.call_id,
+        "position": problem.position,
+        "statement": problem.statement,
+        "kind": problem.kind,
+        "shown": problem.shown,
+    }

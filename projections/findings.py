@@ -107,7 +107,8 @@ class FindingsFold:
             return None
         call, arguments = self._blind_pose
         kind = self._chat.roles.of(call.name)[1]
-        return shown_of(Problem.posed_by(replace(call, arguments=arguments), kind, {}, None))
+        problem = Problem.posed_by(replace(call, arguments=arguments), kind, {}, None)
+        return ActiveProblem.of(shown_of(problem))
 
     def findings(self) -> list[Finding]:
         found = [*self._about_the_slot(), *self._about_calls(), *self._bad_media]

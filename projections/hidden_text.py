@@ -59,6 +59,7 @@ _MARKS = (
     *_FENCES,
 )
 _MARK = re.compile("|".join(map(re.escape, sorted(_MARKS, key=len, reverse=True))))
+_SIGNS_OF_MARKS = tuple({mark[0] if mark[0] in "<[◁" else mark[:9] for mark in _MARKS})
 _PART_MARKS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 _LONGEST_PART = max(map(len, _PART_MARKS))
 _QUOTES = tuple("`\"'“”")
@@ -127,6 +128,9 @@ class TextFilter:
         passed, self._passed = self._shown[self._passed :], len(self._shown)
         return "".join(passed)
 
+    def pass_unread(self, text: str) -> None:
+        self._shown.append(text)
+
     def finish(self) -> str:
         return self.feed("", is_last=True)
 
@@ -194,7 +198,11 @@ class TextFilter:
 
 def filtered(text: str) -> TextFilter:
     whole = TextFilter()
-    whole.feed(text, is_last=True)
+    # Most replies have no mark, and looking for each is quicker than one pass of the pattern.
+    if any(map(text.__contains__, _SIGNS_OF_MARKS)):
+        whole.feed(text, is_last=True)
+    else:
+        whole.pass_unread(text)
     return whole
 
 

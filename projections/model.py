@@ -1,7 +1,7 @@
 """What all answers have in common."""
 
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -11,6 +11,15 @@ Item = TypeVar("Item")
 class ReadModel(BaseModel):
     # Deferred, so that a command line run builds only the validators that it uses.
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """For what every command makes. Inner models can be dicts, which costs much less."""
+        return cls.__pydantic_validator__.validate_python(fields)
+
+    @classmethod
+    def parsed(cls, json: str | bytes) -> Self:
+        return cls.__pydantic_validator__.validate_json(json)
 
 
 class Items(ReadModel, Generic[Item]):

@@ -10,7 +10,7 @@ from ..domain.calls import Call
 from ..domain.chat import PRACTICE, TEACH, Chat, Phase
 from ..domain.limits import MAX_CALLS_PER_MESSAGE, MAX_NAME_LENGTH
 from ..domain.values import JsonObject, moment_of
-from .active_problem import ActiveProblem, active_problem_of
+from .active_problem import ActiveProblem, shown_of
 from .model import ReadModel
 from .standing import Attention, FindingCounts, attention_of
 
@@ -82,46 +82,46 @@ class ChatState(ReadModel):
 
 def state_of(chat: Chat, finding_counts: FindingCounts | None = None) -> ChatState:
     """The state as the log gives it. Whether a turn is running is not on the log."""
-    pending_question = chat.reply.pending_question
-    counts = finding_counts or {}
-    attention = attention_of(chat, counts)
+    reply, active, counts = chat.reply, chat.slot.active, finding_counts or {}
+    pending_question, attention = reply.pending_question, attention_of(chat, counts)
     status: Status | None = None
     if pending_question:
         status = "Waiting for input"
-    elif chat.kind == PRACTICE and chat.slot.active:
+    elif chat.kind == PRACTICE and active:
         status = "Problem waiting"
-    return ChatState(
-        id=chat.id,
-        title=chat.title,
-        kind=chat.kind,
-        learner=chat.learner,
-        tenant=chat.tenant,
-        source=chat.source,
-        metadata=chat.metadata,
-        needs_attention=attention is not None,
-        attention=attention,
-        finding_counts=counts,
-        version=chat.version,
-        message_count=chat.message_count,
-        active_problem=active_problem_of(chat),
-        pending_problem=chat.slot.active is not None,
-        pending_dismissal=chat.slot.pending_dismissal,
-        pending_question=pending_question,
-        needs_continuation=chat.needs_continuation,
-        phase=chat.phase if chat.kind == TEACH else None,
-        coverage=chat.coverage if chat.kind == TEACH else None,
-        status=status,
-        turn_running=False,
-        open_calls=list(map(_ref_to, chat.reply.open_calls)),
-        calls=CallCounts(
-            acked=chat.calls_acked,
-            errored=chat.calls_errored,
-            dangling=chat.calls_made - chat.calls_acked - chat.calls_errored,
-        ),
-        stray_results=chat.stray_results,
-        created_at=moment_of(chat.created_at),
-        updated_at=moment_of(chat.updated_at),
-    )
+    fields = {
+        "id": chat.id,
+        "title": chat.title,
+        "kind": chat.kind,
+        "learner": chat.learner,
+        "version": chat.version,
+        "message_count": chat.message_count,
+        "active_problem": active and shown_of(active),
+        "pending_problem": active is not None,
+        "pending_dismissal": chat.slot.pending_dismissal,
+        "pending_question": pending_question,
+        "needs_continuation": chat.needs_continuation,
+        "phase": chat.phase if chat.kind == TEACH else None,
+        "coverage": chat.coverage if chat.kind == TEACH else None,
+        "status": status,
+        "turn_running": False,
+        "open_calls": list(map(_ref_to, reply.open_calls)),
+        "calls": {
+            "acked": chat.calls_acked,
+            "errored": chat.calls_errored,
+            "dangling": chat.calls_made - chat.calls_acked - chat.calls_errored,
+        },
+        "stray_results": chat.stray_results,
+        "created_at": moment_of(chat.created_at),
+        "updated_at": moment_of(chat.updated_at),
+        "tenant": chat.tenant,
+        "needs_attention": attention is not None,
+        "attention": attention,
+        "finding_counts": counts,
+        "source": chat.source,
+        "metadata": chat.metadata,
+    }
+    return ChatState.of(fields)
 
 
 def _ref_to(call: Call) -> CallRef:

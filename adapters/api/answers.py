@@ -10,6 +10,7 @@ from ...domain.chat import Chat
 from ...domain.commands import is_last_step
 from ...domain.messages import Message
 from ...domain.parts import ToolResult, words_in
+from ...domain.values import JsonObject
 from ...projections.model import ReadModel
 from ...projections.replay import Report
 from ...projections.summary import CallRef, ChatState
@@ -40,24 +41,24 @@ class Step(ReadModel):
 def step_of(
     chat: Chat, reply: Message, decided: list[tuple[Call, ToolResult]], state: ChatState
 ) -> Step:
-    made = {call.position: part for call, part in zip(chat.reply.calls, reply.calls, strict=True)}
-    return Step(
-        results=[
-            GateResult(**_named(call), is_error=result.is_error, text=words_in(result.parts))
-            for call, result in decided
-        ],
-        open_calls=[
-            OpenCall(
-                **_named(call), awaiting=call.awaiting, arguments=made[call.position].arguments
-            )
+    results = [
+        {**_named(call), "is_error": result.is_error, "text": words_in(result.parts)}
+        for call, result in decided
+    ]
+    open_calls: list[JsonObject] = []
+    if state.open_calls:
+        made = dict(zip([call.position for call in chat.reply.calls], reply.calls, strict=True))
+        open_calls = [
+            {**_named(call), "awaiting": call.awaiting, "arguments": made[call.position].arguments}
             for call in chat.reply.open_calls
-        ],
-        ends_turn=is_last_step(chat),
-        state=state,
+        ]
+    ends_turn = is_last_step(chat)
+    return Step.of(
+        {"results": results, "open_calls": open_calls, "ends_turn": ends_turn, "state": state}
     )
 
 
-def _named(call: Call) -> dict[str, Any]:
+def _named(call: Call) -> JsonObject:
     return {"call_id": call.id, "name": call.name, "position": call.position}
 
 

@@ -538,7 +538,7 @@ class TutorLog:
         return ToolRoles.model_validate(declaration_of(roles))
 
     def active_problem(self, chat: str) -> ActiveProblem | None:
-        return self.reads.state(text(chat, "chat")).active_problem
+        return self.reads.active_problem(text(chat, "chat"))
 
     def summaries(
         self,

@@ -56,14 +56,15 @@ class ChatApplication(Application[str]):
 
     def save(self, *chats: Any, **kwargs: Any) -> list[Recording[str]]:
         """Commit each chat's pending events with its rows. Raises `Conflict` if it is stale."""
-        recordings: list[Recording[str]] = []
         # Not through `super`, whose checks of protocols cost as much as the rest of a command.
         for chat in cast("tuple[Chat, ...]", chats):
-            change = self.chats.change_of(chat)
+            events, change = self.chats.change_of(chat)
             change.answer = kwargs.get("answer")
-            recordings += self.events.put(chat.collect_events(), change=change)
+            chat.collect_events()
+            self.recorder.insert_events(events, change=change)
             chat.stored = Stored.after(change.row)
-        return recordings
+        # Positions are given after the commit, by the feed's reader.
+        return []
 
     def construct_repository(self) -> ChatRepository:
         return self.chats

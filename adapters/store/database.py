@@ -47,8 +47,9 @@ class Pinned(threading.local, Generic[C]):
 class Database(ABC):
     # For messages. It never holds a password.
     name: str
-    # What this dialect calls the search for a text in a text, and the order of code points.
+    # How this dialect spells a search in a text, a text's size, and the order of code points.
     find_text: str
+    bytes_in: str
     by_code_point: str
 
     @property

@@ -26,7 +26,7 @@ from .rows import (
     chat_row,
     counts_in,
     skill_values,
-    step_row,
+    step_rows,
 )
 
 A_ROW = "a row"
@@ -69,7 +69,7 @@ def compare(stored: StoredRows, replay: Replay, findings: FindingCounts) -> list
     attempts = [attempt_row(chat, problem) for problem in replay.problems.values()]
     true_attempts = {attempt.position: attempt_values(attempt) for attempt in attempts}
     found += _in_rows("tutorlog_attempts", ATTEMPT_COLUMNS, stored.attempts, true_attempts)
-    true_steps = {step.position: astuple(step_row(step)) for step in replay.steps}
+    true_steps = {step.position: astuple(step) for step in step_rows(replay.steps)}
     found += _in_rows("tutorlog_steps", STEP_COLUMNS, stored.steps, true_steps)
     true_skills = {skill for attempt in attempts for skill in skill_values(attempt)}
     for skill in sorted(true_skills ^ stored.skills):

@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from sys import getsizeof
 
-from msgspec import json
+from eventsourcing.persistence import StoredEvent
 
 from ...domain.errors import TooLarge
-from ...domain.events import ChatStarted, Event, RecordImported
+from ...domain.events import ChatStarted, RecordImported
 from ...domain.limits import MAX_CHAT_SIZE, MIB
 from ...domain.size import SIZE_OF_AN_EVENT, at_most, size_of
 from .recorder import ChatRecorder
 from .rows import ChatRow
 
-_encode_into = json.Encoder().encode_into
+_OF_THE_RECORD = (ChatStarted.__name__, RecordImported.__name__)
 # With these, UTF-8 starts the controls that the command line prints as six-byte escapes.
 _MAY_BE_ESCAPED = b"\x7f\xc2\xe2"
 _ROOM_FOR_RECORD_FIELDS = MIB
 
 
-def grown_size(recorder: ChatRecorder, events: Sequence[Event], known: int, row: ChatRow) -> int:
+def grown_size(
+    recorder: ChatRecorder, events: Sequence[StoredEvent], known: int, row: ChatRow
+) -> int:
     """At least the chat's size with these new events. `known` is that before them, or else 0."""
-    chat_id, head = events[0].originator_id, events[0].originator_version - 1
+    chat_id, head = str(events[0].originator_id), events[0].originator_version - 1
     # The row repeats the open problem, and every command holds it.
     limit = MAX_CHAT_SIZE - getsizeof(row.state) - getsizeof(row.fold)
     # Far from the limit, a size that is too high does no harm.
@@ -28,7 +30,7 @@ def grown_size(recorder: ChatRecorder, events: Sequence[Event], known: int, row:
     added = _size_of_events(events, roughly_up_to=limit // 16 if is_far else 0)
     if not head:
         # The export of a full chat must fit, though its import restates the record's fields.
-        own = [event for event in events if type(event) in (ChatStarted, RecordImported)]
+        own = [event for event in events if event.topic in _OF_THE_RECORD]
         limit += min(_size_of_events(own), _ROOM_FOR_RECORD_FIELDS) if added > limit else 0
     elif not known or known + added > limit:
         # The log has the last word, so that a damaged row cannot close a chat.
@@ -45,10 +47,10 @@ def grown_size(recorder: ChatRecorder, events: Sequence[Event], known: int, row:
     return known + added
 
 
-def _size_of_events(events: Sequence[Event], roughly_up_to: int = 0) -> int:
+def _size_of_events(events: Sequence[StoredEvent], roughly_up_to: int = 0) -> int:
     size, data = SIZE_OF_AN_EVENT * len(events), bytearray()
     for event in events:
-        _encode_into(event.data, data, -1)
+        data += event.state
         if len(data) > MIB:
             size += _size_of_data(bytes(data))
             data.clear()

@@ -1,11 +1,12 @@
 """Events to stored form and back. Topics are the events' names, so modules can move."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
 from eventsourcing.domain import DomainEventProtocol
 from eventsourcing.persistence import EventStore, Mapper, StoredEvent, Transcoder
-from msgspec import DecodeError, json
+from msgspec import DecodeError, Struct, json
+from msgspec.structs import astuple
 
 from ...domain.events import EVENT_TYPES, Event
 from ...domain.values import JsonObject
@@ -28,17 +29,22 @@ class PlainJson(Transcoder):
         return _decode(data)
 
 
+class _StoredEvent(Struct, gc=False):
+    """The library's own, a frozen dataclass, takes longer to make than its JSON."""
+
+    originator_id: str
+    originator_version: int
+    topic: str
+    state: bytes
+
+
 class ChatMapper(Mapper[str]):
     def __init__(self) -> None:
         super().__init__(PlainJson())
 
     def to_stored_event(self, domain_event: DomainEventProtocol[str]) -> StoredEvent:
-        event = cast("Event", domain_event)
-        topic, state = type(event).__name__, _encode(event.data)
-        if len(state) > _WORTH_TRIMMING:
-            # msgspec leaves room for half as much again, which adds up over a whole chat.
-            state = bytes(memoryview(state))
-        return StoredEvent(event.originator_id, event.originator_version, topic, state)
+        (stored,) = stored_form([cast("Event", domain_event)])
+        return StoredEvent(*astuple(cast("Struct", stored)))
 
     def to_domain_event(self, stored_event: StoredEvent) -> Event:
         row = (stored_event.originator_version, stored_event.topic, stored_event.state)
@@ -63,6 +69,18 @@ class ChatEventStore(EventStore[str]):
     ) -> Iterator[Event]:
         rows = self._select_rows(originator_id, gt=gt, lte=lte, desc=desc, limit=limit)
         return iter(events_from(originator_id, rows))
+
+
+def stored_form(events: Iterable[Event]) -> list[StoredEvent]:
+    stored: list[Any] = []
+    for event in events:
+        state = _encode(event.data)
+        if len(state) > _WORTH_TRIMMING:
+            # msgspec leaves room for half as much again, which adds up over a whole chat.
+            state = bytes(memoryview(state))
+        topic = type(event).__name__
+        stored.append(_StoredEvent(event.originator_id, event.originator_version, topic, state))
+    return stored
 
 
 def events_from(chat_id: str, rows: Rows) -> list[Event]:

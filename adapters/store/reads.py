@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
+from msgspec import Raw, Struct, json
 from pydantic import ValidationError
 
 from ...domain import commands
@@ -12,6 +14,7 @@ from ...domain.errors import Refused
 from ...domain.inputs import Input
 from ...domain.lease import Lease
 from ...domain.limits import MAX_PAGE_BYTES, MAX_PAGE_SIZE
+from ...projections.active_problem import ActiveProblem
 from ...projections.attempts import Attempt
 from ...projections.findings import FINDING_KINDS
 from ...projections.model import Page
@@ -29,9 +32,10 @@ from .search import matching
 from .tenants import within
 from .writer import Writer
 
-_STATES = "SELECT chat_id, activity, rules, turn_id, turn_expires_at, state FROM tutorlog_chats"
+_STATES = "SELECT chat_id, activity, rules, turn_id, turn_expires_at, {} FROM tutorlog_chats"
 _USABLE = f"rules = {RULES_VERSION} AND NOT erased"
-_STATE = f"{_STATES} WHERE chat_id = ? AND {_USABLE}"
+_STATE = f"{_STATES.format('state')} WHERE chat_id = ? AND {_USABLE}"
+_BARE_STATE = f"SELECT state FROM tutorlog_chats WHERE chat_id = ? AND {_USABLE}"
 _EVENT_AT = "(SELECT data FROM tutorlog_events e WHERE e.chat_id = a.chat_id AND e.version = a.{})"
 _ATTEMPTS = (
     f"SELECT {', '.join(f'a.{name}' for name in ATTEMPT_COLUMNS)}, "
@@ -41,8 +45,16 @@ _ATTEMPTS = (
 _NEWEST_FIRST = "activity DESC, chat_id DESC"
 _SEARCHED_BY_INDEX = 1000
 _WAITING = ("pending_problem", "pending_question")
+_last_column = itemgetter(-1)
 _URGENT = "~"
 _COUNTED = ("needs_attention", "has_findings", "pending_question", "pending_problem")
+
+
+class _OnlyItsProblem(Struct, gc=False):
+    active_problem: Raw
+
+
+_decode_problem = json.Decoder(_OnlyItsProblem).decode
 
 
 class Reads:
@@ -52,21 +64,42 @@ class Reads:
         self._find_text = app.database.find_text
         self._page = partial(app.database.query_page, most_bytes=MAX_PAGE_BYTES)
         self._writer = writer
+        size = app.database.bytes_in.format("state")
+        self._small_states = _STATES.format(f"CASE WHEN {size} <= ? THEN state END")
 
     def state(self, chat_id: str) -> ChatState:
         rows = self._query(_STATE, (to_column(chat_id),))
         return (_stored_state(rows[0]) if rows else None) or self._rebuilt_state(chat_id)
+
+    def active_problem(self, chat_id: str) -> ActiveProblem | None:
+        """The busiest read, so it leaves the rest of the state unparsed."""
+        try:
+            ((state,),) = self._query(_BARE_STATE, (to_column(chat_id),))
+            problem = bytes(_decode_problem(state).active_problem)
+            return None if problem == b"null" else ActiveProblem.parsed(problem)
+        except ValueError:
+            return self.state(chat_id).active_problem
 
     def stored_states(self, chat_ids: list[str]) -> dict[str, ChatState]:
         """A page of bytes a query, leaving out any chat whose row cannot be used as it is."""
         found: dict[str, ChatState] = {}
         keys = set(map(to_column, chat_ids))
         while keys:
-            sql = f"{_STATES} WHERE chat_id IN ({marks(len(keys))}) AND {_USABLE}"
-            rows, is_full = self._page(sql, list(keys), order="chat_id", texts=["state"])
+            wanted = f"chat_id IN ({marks(len(keys))}) AND {_USABLE}"
+            rows, is_full = self._states(wanted, list(keys), len(keys), order="chat_id")
             found |= {from_column(row[0]): state for row in rows if (state := _stored_state(row))}
             keys = keys - {row[0] for row in rows} if is_full else None
         return found
+
+    def _states(self, where: str, values: list[Any], count: int, order: str) -> tuple[Rows, bool]:
+        """Measuring a page takes time, so first only states within their share of it are read."""
+        rows = self._query(
+            f"{self._small_states} WHERE {where}", [MAX_PAGE_BYTES // count, *values]
+        )
+        if all(map(_last_column, rows)):
+            return rows, False
+        sql = f"{_STATES.format('state')} WHERE {where}"
+        return self._page(sql, values, order=order, texts=["state"])
 
     def summaries(
         self, wanted: ChatFilter, *, attention_first: bool, limit: int, cursor: str | None
@@ -119,8 +152,8 @@ class Reads:
             values += after
 
         def page(*more: str, order: str = _NEWEST_FIRST) -> tuple[Rows, bool]:
-            sql = f"{_STATES} WHERE {' AND '.join([*where, *more])} ORDER BY {order} LIMIT ?"
-            return self._page(sql, [*values, count], order=_NEWEST_FIRST, texts=["state"])
+            sql = f"{' AND '.join([*where, *more])} ORDER BY {order} LIMIT ?"
+            return self._states(sql, [*values, count], count, order=_NEWEST_FIRST)
 
         if not (wanted.q and wanted.q.strip()):
             return page()
@@ -234,9 +267,9 @@ def _place_of(row: Row) -> tuple[int, str]:
 
 
 def _stored_state(row: tuple[Any, ...]) -> ChatState | None:
-    *_, turn_id, turn_expires_at, stored = row
+    _, _, _, turn_id, turn_expires_at, stored = row
     try:
-        state = ChatState.model_validate_json(stored)
+        state = ChatState.parsed(stored)
     except ValidationError:
         return None
     if turn_id and Lease(turn_id, turn_expires_at).is_held(now_ms()):

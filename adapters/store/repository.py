@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
 from eventsourcing.application import AggregateNotFoundError, Repository
+from eventsourcing.persistence import StoredEvent
 from msgspec import DecodeError, Struct, json
 
 from ...domain.chat import RULES_VERSION, Chat
@@ -17,10 +17,10 @@ from ...projections.attempts import attempt_row
 from ...projections.replay import Replay
 from ...projections.standing import counts_of, still_standing
 from ...projections.summary import ChatState, state_of
-from ...projections.usage import note_step
+from ...projections.usage import TELLS_OF_STEPS, note_step
 from .damage import EVENTS_MISSING, folding, require_known_rules, unreadable
 from .growth import grown_size
-from .mapper import ChatEventStore, events_from
+from .mapper import ChatEventStore, events_from, stored_form
 from .recorder import ChatRecorder
 from .rows import (
     Change,
@@ -29,7 +29,7 @@ from .rows import (
     chat_row,
     counts_in,
     skill_values,
-    step_row,
+    step_rows,
     to_column,
 )
 
@@ -131,36 +131,38 @@ class ChatRepository(Repository[str]):
                 raise unreadable(chat_id, EVENTS_MISSING)
             yield from events
 
-    def change_of(self, chat: Chat) -> Change:
-        """The rows that commit with the chat's pending events."""
+    def change_of(self, chat: Chat) -> tuple[list[StoredEvent], Change]:
+        """The chat's pending events as they are stored, and the rows that commit with them."""
         stored: Stored = chat.stored or Stored()
         events, row = chat.pending_events, chat_row(chat, _logged_state(chat), chat.lease)
+        encoded, replay = stored_form(events), stored.replay
         # Microseconds, so that commands within one millisecond still list in order.
-        instants = (stored.micros, stored.activity) if events else (stored.activity,)
-        within = (instant for instant in instants if instant // 1000 == chat.updated_at)
-        row.activity = next(within, chat.updated_at * 1000)
+        if events and stored.micros // 1000 == chat.updated_at:
+            row.activity = stored.micros
+        else:
+            is_current = stored.activity // 1000 == chat.updated_at
+            row.activity = stored.activity if is_current else chat.updated_at * 1000
         row.findings_version = stored.findings_version
         # By the clock, so that no revision comes round again after a backup has been restored.
         row.revision = max((stored.revision or 0) + 1, stored.micros)
         if not chat.erased:
             known = stored.size if stored.version == stored.head else 0
-            row.size = grown_size(self._recorder, events, known, row) if events else known
-        problems = (stored.replay.problems if stored.replay else {}) | chat.changed_problems
-        attempts = [attempt_row(chat, problem) for problem in problems.values()]
-        steps = [*stored.replay.steps] if stored.replay else []
+            row.size = grown_size(self._recorder, encoded, known, row) if events else known
+        change = Change(row, stored.revision, [], [], [], replaces_attempts=replay is not None)
+        problems = replay.problems | chat.changed_problems if replay else chat.changed_problems
+        for problem in problems.values():
+            attempt = attempt_row(chat, problem)
+            change.attempts.append(attempt_values(attempt))
+            change.skills += skill_values(attempt)
+        steps = [*replay.steps] if replay else []
         for event in events:
-            if not stored.replay or event.originator_version > stored.findings_version:
+            is_new = not replay or event.originator_version > stored.findings_version
+            if is_new and type(event) in TELLS_OF_STEPS:
                 note_step(steps, event, chat.now)
-        is_import = bool(events) and type(events[-1]) is RecordImported
-        return Change(
-            row,
-            stored.revision,
-            [attempt_values(attempt) for attempt in attempts],
-            [skill for attempt in attempts for skill in skill_values(attempt)],
-            [step_row(step) for step in steps],
-            replaces_attempts=stored.replay is not None,
-            digest=events[-1].data.get("digest") if is_import else None,
-        )
+        change.steps = step_rows(steps)
+        if events and type(events[-1]) is RecordImported:
+            change.digest = events[-1].data.get("digest")
+        return encoded, change
 
 
 def _snapshot(chat_id: str, stored: Stored) -> Chat | None:
@@ -168,9 +170,11 @@ def _snapshot(chat_id: str, stored: Stored) -> Chat | None:
     if stored.head is None:
         return Chat(chat_id)
     if stored.rules == RULES_VERSION and stored.version == stored.head:
-        with suppress(DecodeError):
+        try:
             chat = _decode_chat(stored.fold)
-            return chat if (chat.id, chat.version) == (chat_id, stored.head) else None
+        except DecodeError:
+            return None
+        return chat if chat.id == chat_id and chat.version == stored.head else None
     return None
 
 

@@ -1,5 +1,6 @@
 """What the tables hold, and the unit in which they change."""
 
+from operator import attrgetter
 from typing import Any, cast
 
 from msgspec import DecodeError, Struct, json
@@ -33,6 +34,9 @@ _ATTEMPT_TEXTS = (
     "kind",
     "tenant",
 )
+_attempt_texts = attrgetter(*_ATTEMPT_TEXTS)
+# pydantic's own dump of a state takes four times as long.
+_encode = json.Encoder(enc_hook=vars).encode
 
 
 def to_column(text: str) -> str:
@@ -116,14 +120,14 @@ def chat_row(chat: Chat, state: ChatState, lease: Lease) -> ChatRow:
         state.calls.errored,
         state.calls.dangling,
         state.stray_results,
-        state.model_dump_json(),
-        json.encode(chat.snapshot()).decode(),
+        _encode(state).decode(),
+        _encode(chat.snapshot()).decode(),
         chat.tenant and to_column(chat.tenant),
         searchable(chat),
         findings=sum(counts.values()) if counts else 0,
         turn_id=lease.turn_id,
         turn_expires_at=lease.expires_at,
-        finding_counts=json.encode(counts).decode() if counts else "{}",
+        finding_counts=_encode(counts).decode() if counts else "{}",
         attention_at=attention_at,
     )
 
@@ -136,28 +140,31 @@ def counts_in(column: str) -> FindingCounts:
         return {}
 
 
-def step_row(step: StepRow) -> StepRow:
-    """The step as its table holds it."""
-    provider, model = step.provider, step.model
-    if f"{provider}{model}".isprintable():
-        return step
-    return replace(
-        step, provider=provider and to_column(provider), model=model and to_column(model)
-    )
+def step_rows(steps: list[StepRow]) -> list[StepRow]:
+    """The steps as their table holds them."""
+    for step in steps:
+        if not f"{step.provider}{step.model}".isprintable():
+            return list(map(_escaped_step, steps))
+    return steps
+
+
+def _escaped_step(step: StepRow) -> StepRow:
+    provider, model = (name and to_column(name) for name in (step.provider, step.model))
+    return replace(step, provider=provider, model=model)
 
 
 def attempt_values(attempt: AttemptRow) -> tuple[Any, ...]:
     """The attempt as its table holds it, in the order of `ATTEMPT_COLUMNS`."""
-    values: dict[str, Any] = {
-        "targets": json.encode(attempt.targets).decode(),
-        "shown": json.encode(attempt.shown).decode(),
-        "arguments": attempt.arguments and json.encode(attempt.arguments).decode(),
-    }
-    encoded = json.encode(attempt)
-    if b"\\u0000" in encoded or _ESCAPE.encode() in encoded:
-        texts = {name: getattr(attempt, name) for name in _ATTEMPT_TEXTS}
-        values |= {name: to_column(text) for name, text in texts.items() if text}
-    return astuple(replace(attempt, **values))
+    row: Any = replace(attempt)
+    row.targets = _encode(attempt.targets).decode() if attempt.targets else "[]"
+    row.shown = _encode(attempt.shown).decode() if attempt.shown else "{}"
+    row.arguments = attempt.arguments and _encode(attempt.arguments).decode()
+    texts = "".join(filter(None, _attempt_texts(attempt)))
+    if "\0" in texts or _ESCAPE in texts:
+        for name in _ATTEMPT_TEXTS:
+            if text := getattr(attempt, name):
+                setattr(row, name, to_column(text))
+    return astuple(row)
 
 
 def attempt_from(values: tuple[Any, ...]) -> Attempt:
@@ -191,8 +198,10 @@ def skill_column(skill: str) -> str:
 
 
 def skill_values(attempt: AttemptRow) -> set[tuple[str, int, str]]:
-    chat_id = to_column(attempt.chat_id)
-    return {(chat_id, attempt.position, skill_column(skill)) for skill in attempt.targets}
+    return {
+        (to_column(attempt.chat_id), attempt.position, skill_column(skill))
+        for skill in attempt.targets
+    }
 
 
 class Answer(Struct, gc=False):

@@ -56,6 +56,7 @@ _LOST_A_RACE = (errors.UniqueViolation, errors.SerializationFailure, errors.Dead
 
 class Postgres(Database):
     find_text = "strpos"
+    bytes_in = "octet_length({})"
     by_code_point = '"C"'
 
     def __init__(self, url: str, *, create: bool, timeout: float, migrate: bool = True) -> None:

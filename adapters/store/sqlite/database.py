@@ -3,7 +3,6 @@
 import os
 import sqlite3
 import threading
-import time
 import weakref
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,14 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from eventsourcing.persistence import StoredEvent
-from msgspec.structs import astuple
 
 from ....domain.errors import StoreError, Unavailable
 from ...forks import before_fork, no_fork
 from ..database import (
-    ON_SAME_ATTEMPT,
-    ON_SAME_KEY,
-    Conflict,
     Database,
     Execute,
     Load,
@@ -30,28 +25,11 @@ from ..database import (
     marks,
 )
 from ..migrations import FORMAT_VERSION, script
-from ..rows import ATTEMPT_COLUMNS, CHAT_COLUMNS, STEP_COLUMNS, Answer, Change
-from ..schema import PUT_DIGEST
-from .sweeper import NOTE_ERASURE, Sweeper
+from ..rows import Answer, Change
+from .sweeper import Sweeper
 from .waiting import retry
 from .write_ahead_log import CONNECTION_SETTINGS, WriteAheadLog
-
-_INSERT_CHAT = (
-    f"INSERT INTO tutorlog_chats ({', '.join(CHAT_COLUMNS)}) VALUES ({marks(len(CHAT_COLUMNS))}) "
-    "ON CONFLICT DO NOTHING"
-)
-_UPDATE_CHAT = (
-    f"UPDATE tutorlog_chats SET ({', '.join(CHAT_COLUMNS[1:])}) = ({marks(len(CHAT_COLUMNS) - 1)}) "
-    "WHERE chat_id = ? AND revision = ?"
-)
-_INSERT_EVENT = "INSERT INTO tutorlog_events VALUES (?, ?, ?, ?)"
-_PUT_ATTEMPT = (
-    f"INSERT INTO tutorlog_attempts ({', '.join(ATTEMPT_COLUMNS)}) "
-    f"VALUES ({marks(len(ATTEMPT_COLUMNS))}) {ON_SAME_ATTEMPT}"
-)
-_PUT_SKILL = "INSERT INTO tutorlog_attempt_skills VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-_PUT_STEP = f"INSERT INTO tutorlog_steps VALUES (?, {marks(len(STEP_COLUMNS))})"
-_PUT_ANSWER = f"INSERT INTO tutorlog_answers VALUES (?, ?, ?, ?, ?) {ON_SAME_KEY}"
+from .writing import execute_on, key_is_taken, write
 
 _PASSING_FAULTS = (
     sqlite3.SQLITE_BUSY,
@@ -68,6 +46,7 @@ class SQLite(Database):
     """
 
     find_text = "instr"
+    bytes_in = "length(CAST({} AS BLOB))"
     by_code_point = "BINARY"
 
     def __init__(self, path: Path, *, create: bool, timeout: float, migrate: bool = True) -> None:
@@ -131,7 +110,7 @@ class SQLite(Database):
     @contextmanager
     def exclusively(self) -> Generator[Execute]:
         with self._transaction() as connection:
-            yield partial(_execute, connection)
+            yield partial(execute_on, connection)
 
     @contextmanager
     def holding(self, chat_key: str) -> Generator[None]:
@@ -140,13 +119,13 @@ class SQLite(Database):
 
     def write(self, events: Sequence[StoredEvent], change: Change) -> None:
         if connection := self._pinned.connection:
-            _write(connection, events, change)
+            write(connection, events, change)
         else:
             with self._transaction() as connection:
-                _write(connection, events, change)
+                write(connection, events, change)
 
     def key_is_taken(self, execute: Execute, answer: Answer, now: int) -> bool:
-        return _key_is_taken(execute, answer, now)
+        return key_is_taken(execute, answer, now)
 
     def drop_deleted_text(self) -> None:
         self._sweeper.after_erasure()
@@ -178,7 +157,7 @@ class SQLite(Database):
 
         self._switch_to_write_ahead_log()
         with self._transaction() as connection:
-            execute = partial(_execute, connection)
+            execute = partial(execute_on, connection)
             self._migrate(execute, rows_format)
             yield execute, load
             self._migrate(execute, FORMAT_VERSION)
@@ -279,53 +258,6 @@ class SQLite(Database):
         return (Unavailable if code in _PASSING_FAULTS else StoreError)(
             f"{self.name}: {error}{hint}"
         )
-
-
-def _execute(connection: sqlite3.Connection, sql: str, values: Sequence[Any] = ()) -> Rows:
-    return connection.execute(sql, values).fetchall()
-
-
-def _write(connection: sqlite3.Connection, events: Sequence[StoredEvent], change: Change) -> None:
-    row = astuple(change.row)
-    chat = row[:1]
-    if change.replaces is None:
-        written = connection.execute(_INSERT_CHAT, row)
-    else:
-        written = connection.execute(_UPDATE_CHAT, (*row[1:], *chat, change.replaces))
-    if not written.rowcount:
-        raise Conflict
-    try:
-        rows = ((row[0], e.originator_version, e.topic, e.state.decode()) for e in events)
-        connection.executemany(_INSERT_EVENT, rows)
-    except sqlite3.IntegrityError:
-        raise Conflict from None
-    if change.replaces_attempts:
-        connection.execute("DELETE FROM tutorlog_attempts WHERE chat_id = ?", chat)
-        connection.execute("DELETE FROM tutorlog_attempt_skills WHERE chat_id = ?", chat)
-        connection.execute("DELETE FROM tutorlog_steps WHERE chat_id = ?", chat)
-    if change.steps:
-        connection.executemany(_PUT_STEP, [chat + astuple(step) for step in change.steps])
-    if change.attempts:
-        connection.executemany(_PUT_ATTEMPT, change.attempts)
-    if change.skills:
-        connection.executemany(_PUT_SKILL, change.skills)
-    if change.answer:
-        if _key_is_taken(partial(_execute, connection), change.answer, time.time_ns() // 10**6):
-            raise Conflict
-        connection.execute(_PUT_ANSWER, astuple(change.answer))
-    if change.digest:
-        connection.execute(PUT_DIGEST, (*chat, change.digest))
-    if change.row.erased:
-        connection.execute(NOTE_ERASURE)
-        connection.execute("DELETE FROM tutorlog_events WHERE chat_id = ? AND version < ?", row[:2])
-        connection.execute(
-            "UPDATE tutorlog_answers SET request = '', answer = '' WHERE chat_id = ?", chat
-        )
-
-
-def _key_is_taken(execute: Execute, answer: Answer, now: int) -> bool:
-    sql = "SELECT 1 FROM tutorlog_answers WHERE key = ? AND chat_id <> ? AND expires_at > ?"
-    return bool(execute(sql, (answer.key, answer.chat_id, now)))
 
 
 def _statements_in(sql: str) -> Iterator[str]:
