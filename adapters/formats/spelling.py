@@ -9,7 +9,7 @@ from ..plain_json import plain
 from .marks import names_a_call_or_result
 
 _OTHER_NAMES = {"human": "user", **dict.fromkeys(("ai", "bot", "chatbot", "gpt"), "assistant")}
-_ROLES = {role: role for role in ("system", "user", "assistant", "tool")} | _OTHER_NAMES
+_ROLES = {role: role for role in ("system", "user", "assistant", "model", "tool")} | _OTHER_NAMES
 _USUAL = {"", *_ROLES.values()}
 _MODELS_ROLES = ("assistant", "model")
 

@@ -122,6 +122,12 @@ def test_a_history_whose_text_is_all_under_an_unknown_key_is_refused():
         repair([{"role": "user", "utterance": "7"}, {"role": "assistant", "utterance": "Yes!"}])
 
 
+@pytest.mark.parametrize("role", ["MODEL", " model ", "Model."])
+def test_repair_knows_geminis_role_however_it_is_spelled(role):
+    fixed = repair([{"role": role, "parts": [{"text": "Welcome."}]}])
+    assert [turn["role"] for turn in fixed.history] == ["user", role]
+
+
 def test_an_assistants_threads_text_is_read():
     block = {"type": "text", "text": {"value": "Seven.", "annotations": []}}
     assert repair([user([block])]).state.title == "Seven."
