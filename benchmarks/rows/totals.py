@@ -10,6 +10,7 @@ from ..report import Line
 from ..workload import Author
 
 COPIES = 100
+DAY_MS = 86_400_000
 _CHATS_A_LEARNER = 20
 _TENANTS = 5
 _CALLS_A_ROUND = 5
@@ -74,11 +75,13 @@ def varied(chat, number):
     return {**chat.record, **whose, "messages": messages}
 
 
-def multiply(store, db):
-    """Copy the read models under new chats, learners and tenants. These queries read no events."""
+def multiply(store, db, *more_tables):
+    """Copy the read models under new chats, learners and tenants, and spread their steps."""
     changed = {name: f"{name} || '-' || n" for name in ("chat_id", "learner", "tenant")}
     changed["activity"] = "activity - n"
-    for table in _TABLES:
+    # All round the clock, in the same day.
+    changed["made_at"] = f"made_at / {DAY_MS} * {DAY_MS} + (made_at + n * 864000) % {DAY_MS}"
+    for table in (*_TABLES, *more_tables):
         columns = store.columns(db, table)
         sql(
             db,
