@@ -14,6 +14,7 @@ from ...projections.model import ReadModel
 from ...projections.replay import Replay
 from ...projections.standing import counts_of
 from ..telemetry import logger
+from . import sums
 from .application import ChatApplication
 from .damage import unreadable
 from .database import Conflict, marks
@@ -120,6 +121,7 @@ class Healer:
             for (key,) in rows:
                 try:
                     self._writer.transact(from_column(key), lambda chat: None, must_exist=False)
+                    sums.heal(self._app.database, [from_column(key)])
                 except Unavailable:
                     raise
                 except (StoreError, ValidationError):

@@ -50,7 +50,7 @@ def measure(store, db):
         ((size,),), ((rows,),) = (
             sql(db, query.format(table)) for query in (_SIZE[store], "SELECT count(*) FROM {}")
         )
-        print(f"  {table}: {size:,} bytes, {rows:,} rows, {size // rows:,} bytes a row")
+        print(f"  {table}: {size:,} bytes, {rows:,} rows, {size // (rows or 1):,} bytes a row")
 
 
 if __name__ == "__main__":

@@ -139,6 +139,25 @@ def test_the_guards_move_with_a_shard(workers, postgres_db):
         log.erase("live")
 
 
+def test_the_coordinator_keeps_the_sums_of_every_shard(workers, postgres_db):
+    def kept():
+        return sql(postgres_db, "SELECT n1, n3 FROM tutorlog_sums WHERE scope = 'skills'")
+
+    with TutorLog(postgres_db) as log:
+        for number in range(8):
+            chat = log.start_chat(id=f"c{number}", learner=f"l{number % 4}").id
+            log.record_step(chat, reply(pose(target=["s"])))
+            log.record_step(chat, reply(conclude()))
+        assert (log.usage()[0].steps, log.skills()[0].learners, kept()) == (16, 4, [(8, 4)])
+        log.update("c1", learner="l2")
+        log.erase(learner="l0")
+        assert kept() == [(6, 3)]
+        log.heal(["c2"])
+        assert (log.skills()[0].attempts, kept()) == (6, [(6, 3)])
+        log.heal()
+        assert kept() == [(6, 3)]
+
+
 def test_a_command_goes_to_one_shard(workers, postgres_db, monkeypatch):
     name = urlsplit(postgres_db).path[1:]
     sql(postgres_db, f"ALTER DATABASE {name} SET citus.log_remote_commands = on")

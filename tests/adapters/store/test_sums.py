@@ -234,6 +234,16 @@ def test_the_sums_follow_a_repair_that_has_no_event(log, db, chats):
     assert kept(log) == sound
 
 
+def test_the_sums_follow_a_refold_of_rows_under_older_rules(log, db):
+    fill(log)
+    sound = direct(log)
+    sql(db, "UPDATE tutorlog_steps SET input_tokens = 7 WHERE chat_id = 'f1'")
+    sql(db, "UPDATE tutorlog_chats SET rules = 1 WHERE chat_id = 'f1'")
+    assert kept(log) != sound
+    log.maintain()
+    assert kept(log) == sound
+
+
 def test_the_sums_are_made_again_for_other_tiers(log, monkeypatch):
     fill(log)
     sound = kept(log)

@@ -139,9 +139,10 @@ CREATE TABLE tutorlog_revocations (
 );
 
 -- It runs as its owner, so that a feed's reader needs no right to change chats. Whoever calls it
--- can hide no event, since it marks nothing that the feed has not numbered.
+-- can hide no event, since it marks nothing that the feed has not numbered. Its plans are
+-- cached, and one made while the feed was empty would scan the feed for every chat.
 CREATE OR REPLACE FUNCTION tutorlog_mark_published(chats text[], versions integer[])
-RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET enable_seqscan = off AS $$
 DECLARE
     chat text;
     reached integer;
