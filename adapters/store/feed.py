@@ -6,6 +6,7 @@ its own and numbers whatever has committed. `tutorlog_feed` keeps the numbers, a
 of one chat's events. A chat's `published` column only says where to look for more.
 """
 
+import time
 from itertools import chain
 
 from eventsourcing.persistence import Notification
@@ -62,12 +63,14 @@ class Feed:
                 f"{_UNPUBLISHED} AND chat_id > ? ORDER BY chat_id LIMIT {_CHATS_AT_ONCE}",
                 [last_chat],
             )
+            began = time.monotonic()
             if waiting:
                 with self._database.exclusively() as execute:
                     self._number(execute, [chat_id for chat_id, _ in waiting])
             if len(waiting) < _CHATS_AT_ONCE:
                 return
             last_chat = waiting[-1][0]
+            give_way(began)
 
     def _require_issued(self, position: int, tenant: str | None) -> None:
         # After a restore such positions are given out again, to events that the reader would miss.
@@ -146,6 +149,11 @@ class Feed:
             for chat_id, version, topic, position, data in rows
         ]
         return items, items[-1][0].id if is_full else reached
+
+
+def give_way(began: float) -> None:
+    """Between batches. On SQLite other processes' writers poll for the lock, and need a gap."""
+    time.sleep(min(time.monotonic() - began, 0.1))
 
 
 def last_position(execute: Execute) -> int:
