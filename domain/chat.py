@@ -223,7 +223,8 @@ def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
         chat.needs_continuation = stop_reason == PAUSED
         chat.answered_at = event.originator_version
         if chat.recovery.max_tokens:
-            chat.recovery = chat.recovery.answered_by(as_text(event.data.get("model")))
+            model = as_text(event.data.get("model"))
+            chat.recovery = chat.recovery.answered_by(model, chat.answered_at)
     return NO_EFFECT
 
 

@@ -130,6 +130,18 @@ def test_a_budget_lasts_until_another_model_answers(log):
     assert is_whole == [False, False, False, True]
 
 
+def test_a_budget_grows_again_under_the_same_model(sqlite_log):
+    log = sqlite_log
+    log.import_record(record(user("Word " * 1400), reply(text("So.")), user("Why?")))
+    assert log.recover("c", "request too large")
+    is_whole = []
+    for _ in range(330):
+        log.record_step("c", reply(model="local"))
+        log.send("c", text("On."))
+        is_whole.append(json.dumps(log.transcript("c", "openai")).count("Word") == 1400)
+    assert (any(is_whole[:100]), is_whole[-1]) == (False, True)
+
+
 def test_refused_media_and_signatures_are_given_up_one_step_at_a_time(log):
     log.import_record(
         record(user([picture()]), reply(SIGNED, text("So."), **CLAUDE), user([picture(3)]))
