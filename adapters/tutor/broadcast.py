@@ -36,7 +36,9 @@ class _Listener:
 
 
 class Broadcast:
-    def __init__(self) -> None:
+    def __init__(self, version: int) -> None:
+        # The chat's version when the step under way began.
+        self.version = version
         # Weak, so that a listener leaves by being dropped.
         self._listeners: WeakSet[_Listener] = WeakSet()
         self._since_last_step: list[TurnEvent] = []
@@ -53,6 +55,7 @@ class Broadcast:
             return
         if isinstance(event, TurnStep):
             self._since_last_step.clear()
+            self.version = event.state.version
         else:
             self._since_last_step.append(event)
         for listener in self._listeners:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...domain.errors import StoreError, TurnRunning, TutorLogError, Unavailable, UnknownChat
+from ...domain.events import ModelReplied
 from ...projections.model import ReadModel
 from ...projections.summary import ChatState
 from ..api.answers import TurnLease
@@ -14,7 +15,7 @@ from ..api.arguments import InputLike
 from ..api.async_log import AsyncTurn, AsyncTutorLog
 from ..api.turn import Turn
 from .broadcast import Broadcast
-from .events import TurnEnded, TurnError, TurnEvent, TurnStarted, TurnStep
+from .events import TurnDelta, TurnEnded, TurnError, TurnEvent, TurnStarted, TurnStep
 from .failures import Failure, TutorFailed
 from .runner import Runner
 from .tutor import Tutor, require_own_tools
@@ -34,7 +35,7 @@ class _Stop(ReadModel):
 class _Run:
     def __init__(self, log: AsyncTutorLog, turn: AsyncTurn, tutor: Tutor) -> None:
         self.turn = turn
-        self.broadcast = Broadcast()
+        self.broadcast = Broadcast(turn.state.version)
         self.runner = Runner(log, turn, tutor, self.broadcast.emit)
         self.over = asyncio.Event()
         self.playing: asyncio.Task[None] | None = None
@@ -93,7 +94,7 @@ class TurnHub:
     def follow(self, chat: str) -> AsyncIterator[TurnEvent] | None:
         """Rejoin a turn that runs in this process, from the start of the step under way."""
         run = self._runs.get(chat)
-        return None if run is None else self._rejoin(chat, run.broadcast.listen())
+        return run and self._rejoin(chat, run.broadcast.listen(), run.broadcast.version)
 
     async def watch(self, chat: str) -> AsyncGenerator[TurnEvent]:
         """Follow any turn by polling the state, so without deltas. With none, it ends at once."""
@@ -146,7 +147,7 @@ class TurnHub:
         lease = await self._lease(chat, learner_input, key)
         earlier = self._runs.get(chat)
         if earlier and earlier.turn.id == lease.turn_id:
-            return self._rejoin(chat, earlier.broadcast.listen())
+            return self._rejoin(chat, earlier.broadcast.listen(), earlier.broadcast.version)
         if lease.repeated:
             return self.watch(chat)
         turn = AsyncTurn(self._log, Turn(self._log.sync, lease, seconds))
@@ -206,12 +207,25 @@ class TurnHub:
                     del self._runs[turn.chat]
 
     async def _rejoin(
-        self, chat: str, events: AsyncIterator[TurnEvent]
+        self, chat: str, events: AsyncIterator[TurnEvent], version: int
     ) -> AsyncGenerator[TurnEvent]:
+        """`events` are those since `version`, but the state may already hold some of their text."""
         # Read afresh: the learner may have dismissed the problem, or erased the chat.
-        yield TurnStarted(state=await self._state_unless_erased(chat))
+        state = await self._state_unless_erased(chat)
+        replied_at = await self._newest_reply(state, version)
+        yield TurnStarted(state=state)
         async for event in events:
-            yield event
+            if isinstance(event, TurnStep):
+                version = event.state.version
+            if version >= replied_at or not isinstance(event, TurnDelta):
+                yield event
+
+    async def _newest_reply(self, state: ChatState, after: int) -> int:
+        if state.version <= after:
+            return 0
+        since = await self._log.events(state.id, cursor=after)
+        replies = (each.version for each in since if each.type == ModelReplied.__name__)
+        return max((at for at in replies if at <= state.version), default=0)
 
     async def _state_unless_erased(self, chat: str) -> ChatState:
         """If it was erased, stop its turn and drop the text that is not yet sent."""

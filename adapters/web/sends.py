@@ -36,6 +36,8 @@ _SECONDS_A_STREAM = 1.0
 
 class Piece(BaseModel):
     html: str = ""
+    # The version of the chat that it is, or for a draft follows.
+    version: int = 0
 
 
 class Start(Strict):
@@ -97,7 +99,7 @@ async def _as_html(
     request: Request, events: AsyncIterator[TurnEvent], seen: int = 0
 ) -> AsyncIterator[ServerSentEvent]:
     """A `draft` is all that has been said since the last `step`. An `update` leaves it standing."""
-    said = ""
+    said, version = "", 0
     try:
         async for event in _for_a_while(events):
             if event is None:
@@ -107,14 +109,15 @@ async def _as_html(
             elif isinstance(event, TurnDelta):
                 said += event.text
                 started = time.monotonic()
-                yield await _piece("draft", "draft.html", text=said)
+                yield await _piece("draft", "draft.html", version, text=said)
                 # Each draft is formatted whole, so a long one rests longer. Deltas merge meanwhile.
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS + 2 * (time.monotonic() - started))
-            elif not isinstance(event, TurnStarted):
-                said = ""
-                yield await _piece("step", "update.html", **await view_of(request, event.state))
-            elif event.state.version != seen:
-                yield await _piece("update", "update.html", **await view_of(request, event.state))
+            else:
+                said, version = "", event.state.version
+                name = "update" if isinstance(event, TurnStarted) else "step"
+                if name == "step" or version != seen:
+                    view = await view_of(request, event.state)
+                    yield await _piece(name, "update.html", version, **view)
     except (UnknownChat, StoreError):
         # The status is already sent. The page's next request is told the cause.
         return
@@ -140,5 +143,6 @@ async def _for_a_while(events: AsyncIterator[TurnEvent]) -> AsyncIterator[TurnEv
     yield None
 
 
-async def _piece(event: str, template: str, **values: Any) -> ServerSentEvent:
-    return ServerSentEvent(data=Piece(html=await render(template, **values)), event=event)
+async def _piece(event: str, template: str, version: int, **values: Any) -> ServerSentEvent:
+    piece = Piece(html=await render(template, **values), version=version)
+    return ServerSentEvent(data=piece, event=event)

@@ -52,8 +52,6 @@ class Telling:
         # The text under way, and its id once any of it is sent.
         self._said = ""
         self._open: str | None = None
-        # A listener who joins can be sent the deltas of a step that was stored meanwhile.
-        self._stored_at_start: list[str] = []
         self._last: Message | None = None
 
     async def __aiter__(self) -> AsyncIterator[Told]:
@@ -86,7 +84,6 @@ class Telling:
         if isinstance(event, TurnDelta):
             return self._say(event.text)
         if isinstance(event, TurnError) or event.state.version < self._state.version:
-            self._said = self._said if self._open else ""
             return []
         return await self._catch_up(event.state)
 
@@ -94,9 +91,7 @@ class Telling:
         self._said += text
         if self._open:
             yield Words(self._open, text)
-        elif self._said.strip() and not any(
-            stored.startswith(self._said.strip()) for stored in self._stored_at_start
-        ):
+        elif self._said.strip():
             self._open = f"{id_at(self._state.version)}-{len(self._told)}"
             yield Words(self._open, self._said, is_first=True)
 
@@ -108,8 +103,6 @@ class Telling:
     async def _catch_up(self, state: ChatState) -> list[Told]:
         # All are read again, since a problem shows only once its result has come.
         entries = await entries_after(self._log, state, self._position)
-        is_at_start = state.version == self._taken.state.version
-        self._stored_at_start = [e.text.strip() for e in entries if is_at_start and is_prose(e)]
         told: list[Told] = []
         for entry in entries:
             if entry.position > self._held and entry.position not in self._told:

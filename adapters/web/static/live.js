@@ -38,8 +38,9 @@ export async function refresh() {
   announce();
 }
 
-function show({ type, html }) {
-  if (type === "draft") return showDraft(html);
+function show({ type, html, version }) {
+  // A refresh can overtake the stream, and bring the draft's own step.
+  if (type === "draft") return Number(newestFromTutor()?.dataset.position) > version || showDraft(html);
   if (type === "step") showDraft("");
   apply(parse(html));
   announce();

@@ -231,6 +231,29 @@ def test_after_kill_9_the_chat_frees_itself_and_keeps_finished_steps(sqlite_db):
         assert turn(server, chat, CONTINUE)[-1]["state"]["active_problem"]
 
 
+def test_a_listener_who_joins_as_a_step_commits_is_not_told_it_again(sqlite_log, monkeypatch):
+    async def scenario():
+        hub = TurnHub(AsyncTutorLog(sqlite_log), tutor_from_settings())
+        chat = sqlite_log.start_chat().id
+        await hub.start(chat, NEXT)
+        await asyncio.to_thread(first.wait)
+        joining = hub.follow(chat)
+        first.release()
+        await asyncio.to_thread(second.wait)
+        started = await anext(joining)
+        second.release()
+        events = [event async for event in joining]
+        await hub.close()
+        return started.state, "".join(event.text for event in events if event.type == "delta")
+
+    first, second = Hold(), Hold()
+    with Provider(Reply("First.", first, CONCLUDE), Reply("Second.", second)) as provider:
+        for name, value in model_environment("anthropic", provider).items():
+            monkeypatch.setenv(name, value)
+        state, heard = asyncio.run(scenario())
+    assert (state.calls.errored, heard) == (1, "Second.")
+
+
 def test_closing_lets_a_turn_finish_and_interrupts_one_that_stalls(sqlite_log, monkeypatch):
     async def scenario(provider):
         hub = TurnHub(AsyncTutorLog(sqlite_log), tutor_from_settings())

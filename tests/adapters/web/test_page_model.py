@@ -78,6 +78,23 @@ def test_rejoining_leaves_the_text_so_far_untouched(model, provider, visit):
     expect(page.locator(".is-reply")).to_have_text("Tutor: Twelfths help.")
 
 
+def test_a_stream_that_was_overtaken_does_not_show_its_text_again(model, provider, visit):
+    provider.script(Reply("Twelfths ", Hold()))
+    page, held = visit(model, TOKEN), []
+    page.goto(f"/chats/{posed_chat(model)}")
+    page.route("**/turn?*", lambda route: held.append(route))
+    press(page, "Ask for a hint")
+    while not held:
+        page.wait_for_timeout(20)
+    stale = held[0].fetch()
+    assert "Twelfths" in stale.text()
+    button(page, "Stop").click()
+    expect(page.locator(".is-reply")).to_contain_text("Twelfths")
+    with page.expect_request("**/turn?*"):
+        held[0].fulfill(response=stale)
+    assert page.inner_text("#draft") == ""
+
+
 def test_a_step_that_ended_while_the_tab_was_hidden_is_shown_once(model, provider, visit):
     first, second = Hold(), Hold()
     provider.script(Reply("Let me look. ", first, Call("unknown", {})), Reply(second, "Found."))
