@@ -16,6 +16,7 @@ from ..domain.chat import Chat
 from ..domain.parts import Media, parts_of
 from ..domain.photos import PHOTOS
 from ..domain.roles import RECORD_ROLES, Roles
+from ..domain.stopping import STOPPED
 from ..domain.values import JsonObject, as_list, as_millis, as_object, as_text, moment_of, text_of
 from .attempts import Attempt
 from .hidden_text import shown_text
@@ -60,6 +61,8 @@ class Message(ReadModel):
     id: str | None = None
     at: datetime | None = None
     commit: bool | None = None
+    # True of a reply that the learner cut short. Only such a reply can have no text.
+    stopped: bool | None = None
     images: list[ImageRef] = []
     # The names of picks, or the options of a question.
     choices: list[str] = []
@@ -149,6 +152,8 @@ def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None
             text = "" if data.get(SAID_BEFORE) else shown_text(data, text_of(data.get("content")))
             if data.get("stopReason") == "error":
                 return _entry(event, "tutor", "failure", text)
+            if data.get(STOPPED) is True:
+                return _entry(event, "tutor", "reply", text, stopped=True)
             return _entry(event, "tutor", "reply", text) if text.strip() else None
         case e.ToolCalled() if call and question:
             asked = as_meant(data["call"].get("arguments"))

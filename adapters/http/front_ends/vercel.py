@@ -150,10 +150,12 @@ def _ui_messages(entries: list[Message]) -> list[JsonObject]:
             if parts:
                 messages.append({"id": id_at(position), "role": "user", "parts": parts})
             continue
-        if not messages or messages[-1]["role"] == "user":
-            messages.append({"id": id_of_reply_to(position), "role": "assistant", "parts": []})
-        messages[-1]["parts"] += text if is_prose(entry) else []
-        messages[-1]["parts"] += [] if entry.kind == "reply" else [_data_part(entry)]
+        parts = text if is_prose(entry) else []
+        parts += [] if entry.kind == "reply" else [_data_part(entry)]
+        if messages and messages[-1]["role"] == "assistant":
+            messages[-1]["parts"] += parts
+        elif parts:
+            messages.append({"id": id_of_reply_to(position), "role": "assistant", "parts": parts})
     return messages
 
 

@@ -43,6 +43,7 @@ def model(tmp_path_factory, provider):
         provider.script(Reply("Hello."))
         hello = {"type": "text", "text": "Hello."}
         server.post(f"/v1/chats/{server.start_chat()}/turns", json=hello).raise_for_status()
+        server.db = db
         yield server
 
 

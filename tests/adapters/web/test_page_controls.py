@@ -13,6 +13,7 @@ from support.own_tools import post, step
 from support.page_chats import posed_chat, state
 from support.pictures import picture
 from support.provider import Hold, Reply
+from tutorlog import TutorLog
 
 
 def opened(visit, server, chat, **device):
@@ -81,7 +82,7 @@ def test_stop_regenerate_and_edit(model, provider, visit):
     box.press("Enter")
     expect(page.locator("#draft")).to_contain_text("A long")
     button(page, "Stop").press("Enter")
-    expect(thread).to_contain_text("A long")
+    expect(thread.locator(".is-reply")).to_have_text("Tutor: A long Reply stopped")
     expect(button(page, "Stop")).to_be_hidden()
     assert not state(model, chat)["turn_running"]
     hold.release()
@@ -101,6 +102,26 @@ def test_stop_regenerate_and_edit(model, provider, visit):
     assert "Thirds" not in json.dumps(provider.requests[-1])
     press(page, "Put back")
     expect(box).to_have_value("Unsent")
+
+
+def test_a_stop_leaves_one_mark_with_or_without_words(model, provider, visit):
+    chat = model.start_chat(learner="learner")
+    page = opened(visit, model, chat)
+    provider.script(Reply(silent := Hold()), Reply("So far ", Hold()))
+    page.fill("#text", "Thirds?")
+    press(page, "Send")
+    silent.wait()
+    button(page, "Stop").click()
+    marks = page.get_by_text("Reply stopped").filter(visible=True)
+    expect(marks).to_have_count(1)
+
+    page.fill("#text", "Halves?")
+    press(page, "Send")
+    expect(page.locator("#draft")).to_contain_text("So far")
+    with TutorLog(model.db) as elsewhere:
+        elsewhere.stop(chat)
+    expect(page.locator(".is-reply").last).to_contain_text("So far")
+    expect(marks).to_have_count(2)
 
 
 def test_a_stale_tab_cannot_edit_a_message_that_it_has_not_shown(model, visit):
