@@ -298,7 +298,7 @@ def test_boto3s_bytes_come_back_from_repair_as_bytes():
         ("responses", {"type": "input_text", "text": "Hi."}, "text"),
         ("gemini", {"role": "user", "parts": [{"words": "Hi."}]}, "words"),
         ("gemini", {"role": "user", "parts": [{"functionCall": {"name": "a"}}]}, "functionCall"),
-        ("gemini", {"role": "model.", "parts": [{"text": "Hi."}]}, "role"),
+        ("gemini", {"role": "narrator", "parts": [{"text": "Hi."}]}, "role"),
         ("bedrock", {"role": "narrator", "content": [{"text": "Hi."}]}, "role"),
         ("bedrock", {"role": "user", "content": [{"words": "Hi."}]}, "words"),
         ("bedrock", {"role": "assistant", "content": [{"toolUse": "read"}]}, "toolUse"),
