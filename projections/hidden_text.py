@@ -1,17 +1,20 @@
-"""Chat Completions servers can leave a model's thinking, or an unparsed call, in its text.
+"""Some servers leave a model's thinking, or an unparsed call, in its text.
 
 Marks set these off. A mark in quotes or code, or set in a sentence like a word, is only text.
 """
 
 import re
+from collections.abc import Callable
+from typing import TypeAlias
 
 from ..domain.roles import CONCLUDE, PROBLEM
 from ..domain.values import JsonObject, as_text
 
 # Set on a reply whose text may all be thinking.
 WITHHELD = "withheld"
+# Whether the API of this name is such a server's. The formats know.
+NeedsFilter: TypeAlias = Callable[[str], bool]
 
-_APIS_THAT_KEEP_THEM_APART = re.compile(r"anthropic|responses|google|bedrock")
 # A chat template can end the prompt in the opening mark, so these also count without one.
 _ENDS_OF_THINKING = (
     *(f"</{prefix}think>" for prefix in ("", "seed:", "mm:")),
@@ -206,11 +209,7 @@ def filtered(text: str) -> TextFilter:
     return whole
 
 
-def needs_filter(api: str) -> bool:
-    return not _APIS_THAT_KEEP_THEM_APART.search(api)
-
-
-def shown_text(reply: JsonObject, words: str) -> str:
+def shown_text(reply: JsonObject, words: str, needs_filter: NeedsFilter) -> str:
     """What a learner may see of a stored reply's words."""
     if reply.get(WITHHELD):
         return ""

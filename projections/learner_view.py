@@ -19,7 +19,7 @@ from ..domain.roles import RECORD_ROLES, Roles
 from ..domain.stopping import STOPPED
 from ..domain.values import JsonObject, as_list, as_millis, as_object, as_text, moment_of, text_of
 from .attempts import Attempt
-from .hidden_text import shown_text
+from .hidden_text import NeedsFilter, shown_text
 from .model import ReadModel
 
 # Set on a reply that only repeats the words of a refused one.
@@ -79,14 +79,17 @@ class Message(ReadModel):
 
 
 def visible_messages(
-    events: Sequence[e.Event], attempts: Iterable[Attempt], roles: Roles = RECORD_ROLES
+    events: Sequence[e.Event],
+    attempts: Iterable[Attempt],
+    roles: Roles = RECORD_ROLES,
+    needs_filter: NeedsFilter = lambda api: True,
 ) -> list[Message]:
     """One entry or none for each event. A result counts only if its reply is among the events."""
     from_attempts = {m.position: m for attempt in attempts for m in _of_attempt(attempt)}
     # Pairing looks no further back than the newest reply, so a stretch of the log is enough.
     pairing = Chat("", declared_roles=roles)
     entries = (
-        _of_event(event, pairing.apply(event).call, roles)
+        _of_event(event, pairing.apply(event).call, roles, needs_filter)
         or from_attempts.get(event.originator_version)
         for event in events
     )
@@ -123,7 +126,9 @@ def _of_attempt(attempt: Attempt) -> Iterable[Message]:
         )
 
 
-def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None:
+def _of_event(
+    event: e.Event, call: Call | None, roles: Roles, needs_filter: NeedsFilter
+) -> Message | None:
     data = event.data
     details = as_object(data.get("details"))
     question = call and roles.question(call.name)
@@ -149,7 +154,8 @@ def _of_event(event: e.Event, call: Call | None, roles: Roles) -> Message | None
             names = _labels(details.get("propositions"), "name")
             return _entry(event, "learner", "picks", "", choices=names)
         case e.ModelReplied():
-            text = "" if data.get(SAID_BEFORE) else shown_text(data, text_of(data.get("content")))
+            words = "" if data.get(SAID_BEFORE) else text_of(data.get("content"))
+            text = shown_text(data, words, needs_filter)
             if data.get("stopReason") == "error":
                 return _entry(event, "tutor", "failure", text)
             if data.get(STOPPED) is True:

@@ -77,6 +77,7 @@ class AnthropicWriter(Writer):
 class Anthropic(ProviderFormat):
     name = "anthropic"
     api = API
+    trusted_as = "anthropic"
     marks = frozenset({"content.type=tool_use", "content.type=tool_result"})
     hints = frozenset(
         {"content.source", "content.signature", "content.tool_use_id", "content.input"}

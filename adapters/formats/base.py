@@ -122,6 +122,9 @@ class ProviderFormat(WrittenFormat):
 
     # Stored with each reply, so that its signatures and own blocks go back only there.
     api: str
+    # If it keeps thinking and calls out of a reply's text: the word that every name for it has,
+    # pi's and the frameworks' too. Any other API's text is filtered for them.
+    trusted_as = ""
 
     @abstractmethod
     def tools(self, described: list[tuple[str, str, JsonObject]]) -> list[JsonObject]:

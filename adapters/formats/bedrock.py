@@ -125,6 +125,7 @@ class BedrockWriter(Writer):
 class Bedrock(ProviderFormat):
     name = "bedrock"
     api = API
+    trusted_as = "bedrock"
     marks = frozenset(
         {"content.toolUse", "content.toolResult", "content.reasoningContent", "content.image"}
     )

@@ -83,6 +83,7 @@ class GeminiWriter(Writer):
 class Gemini(ProviderFormat):
     name = "gemini"
     api = API
+    trusted_as = "google"
     marks = frozenset(
         {"parts.untyped", "parts.functionCall", "parts.functionResponse"}
         | {"parts.function_call", "parts.function_response"}

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 
 from ...domain.messages import Message
 from ...domain.parts import REASONING_FIELDS, Text, Thinking, text, thinking
-from ...projections.hidden_text import WITHHELD, TextFilter, filtered, needs_filter
+from ...projections.hidden_text import WITHHELD, TextFilter, filtered
+from .registry import needs_filter
 
 # Set on a stored reply whose text began as thinking, once that has been taken out of it.
 _THOUGHT_FIRST = "thoughtFirst"

@@ -1,5 +1,6 @@
 """Every format that is read and written. In recognition, the earlier one wins a tie."""
 
+import re
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ...domain.errors import InvalidInput
@@ -44,6 +45,7 @@ HISTORY_KEYS = tuple({each.history_key: None for each in READ.values()})
 REPLIES: dict[str, Format] = {
     name: each for name, each in READ.items() if type(each).read_reply is not Format.read_reply
 }
+_TRUSTED = re.compile("|".join(each.trusted_as for each in PROVIDERS.values() if each.trusted_as))
 
 # For the command line's and the HTTP API's own checks and help.
 if TYPE_CHECKING:
@@ -52,6 +54,11 @@ else:
     FormatName = Literal[*FORMATS]
     ProviderName = Literal[*PROVIDERS]
     ReplyFormatName = Literal[*REPLIES]
+
+
+def needs_filter(api: str) -> bool:
+    """Whether a reply's text may hold the model's thinking, or a call that was not parsed."""
+    return not _TRUSTED.search(api)
 
 
 def named(name: object, among: dict[str, F]) -> F:

@@ -109,6 +109,7 @@ class ResponsesWriter(Writer):
 class Responses(ProviderFormat):
     name = "responses"
     api = API
+    trusted_as = "responses"
     marks = frozenset(
         {f"type={kind}" for kind in (*_ANSWERS, *_RESULTS, *_HOSTED, "mcp_call", "item_reference")}
         | {"encrypted_content", "content.type=input_image", "content.type=input_file"}

@@ -32,6 +32,7 @@ from ..api.cancellation import uninterrupted
 from ..api.turn import Turn
 from ..formats.habits import with_thinking_apart
 from ..formats.refusals import refusal_in
+from ..formats.registry import needs_filter
 from ..tutor.failures import Failure, TutorFailed
 from ..tutor.repeats import Repeats
 from ..tutor.silence import follows_a_verdict, is_silent
@@ -235,7 +236,7 @@ class AgentTurn:
                 self._answers[call.call_id] = Answer(_ASKED, False)
             else:
                 self.open_calls.setdefault(call.call_id, call)
-        self.said = shown_text(reply.own, reply.text).strip()
+        self.said = shown_text(reply.own, reply.text, needs_filter).strip()
         self.audience.recorded(reply, "" if SAID_BEFORE in stored else self.said)
 
     def _store(self, reply: JsonObject) -> Step:

@@ -10,9 +10,10 @@ from typing import Any
 from ...domain.errors import InvalidInput, TutorLogError
 from ...domain.messages import Message
 from ...domain.values import JsonObject
-from ...projections.hidden_text import WITHHELD, TextFilter, needs_filter
+from ...projections.hidden_text import WITHHELD, TextFilter
 from ...projections.summary import ChatState
 from ..api.transcripts import limits_of
+from ..formats.registry import needs_filter
 from ..tutor.failures import Failure, TutorFailed
 from ..tutor.tutor import Cue, TurnLimits, Tutor
 from .running import Driver, failure_of, play

@@ -22,6 +22,7 @@ from ...projections.learner_view import Message, images_in, visible_messages
 from ...projections.log_entries import LogEntry, entry_fields
 from ...projections.model import Page
 from ...projections.replay import Replay
+from ..formats.registry import needs_filter
 from .application import ChatApplication
 from .mapper import events_from
 from .outlines import OUTLINE, closed
@@ -118,7 +119,8 @@ class History:
             events = batch[::-1] if newest_first else batch
             first, last = events[0].originator_version, events[-1].originator_version
             attempts = self._reads.attempts_around(chat_id, first, last)
-            visible = visible_messages(earlier.needed_by(events) + events, attempts, chat.roles)
+            needed = earlier.needed_by(events) + events
+            visible = visible_messages(needed, attempts, chat.roles, needs_filter)
             gone = retracted(self._app.database, chat, first, last)
             messages = [m for m in visible if m.position >= first and m.position not in gone]
             yield from reversed(messages) if newest_first else messages

@@ -25,7 +25,7 @@ from pydantic_ai.tools import ToolDefinition
 from ....domain.errors import InvalidInput
 from ....domain.messages import Message
 from ....domain.values import JsonObject
-from ....projections.hidden_text import WITHHELD, needs_filter
+from ....projections.hidden_text import WITHHELD
 from ....projections.transcript.remedies import budget_for
 from ....projections.transcript.tools import tool_schemas
 from ...api.cancellation import uninterrupted
@@ -36,7 +36,7 @@ from ...formats.converted import Keeping, converted
 from ...formats.habits import with_thinking_apart
 from ...formats.pydantic_ai_writer import PydanticAIWriter, Target
 from ...formats.refusals import refusal_in
-from ...formats.registry import PROVIDERS
+from ...formats.registry import PROVIDERS, needs_filter
 from ..failures import Failure, TutorFailed
 from ..text_files import read_text
 from ..tutor import Cue, TurnLimits, Tutor
