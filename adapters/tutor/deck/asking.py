@@ -7,7 +7,7 @@ ASKS_FOR_HINT = re.compile(
 )
 # It cannot be undone, so it takes a request: `Solution:` is how an answer starts.
 GIVES_UP = re.compile(
-    r"(^|[,.!] |^ok(ay)? )(i )?give up\b"
+    r"(^|[,.!] |^ok(ay)? )(i give up\b(?!\?)|give up( please| now)?\s*([,.!]|$))"
     r"|^\W*((please |just )?(show|tell|give)( me)?( the)? (solution|answer)(,? please)?"
     r"|solution,? please)[\s.!?]*$",
     re.IGNORECASE,

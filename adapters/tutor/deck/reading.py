@@ -13,6 +13,8 @@ _BREAK = re.compile(
     re.VERBOSE,
 )
 _CONCLUDES = ("so", "therefore", "thus", "hence")
+_LISTS = (",", ";", "&", "and")
+_ANSWER = re.compile(r"\bans(wer)?\b")
 _GIVES_A_REASON = ("because", "since", "cause", "bc", "check", "verif", "proof")
 # An aside in brackets, as in "12 (10% is 8)", but not the factor in 3(5).
 _ASIDE = re.compile(r"(?<=[\w%°]) \((?=[^()]*(?:=|[a-z]{2}))(.*)\)$")
@@ -75,7 +77,9 @@ class Reader:
                 if _DENIAL.search(clause) and not is_reason and "sure" not in clause:
                     claims.append(Claim("unread"))
             elif not is_reason:
-                concludes = joint in _CONCLUDES or re.search(r"\bans(wer)?\b", clause)
+                # In `4, -3 is the answer` the word is about the whole list.
+                lead = re.split(r"\d", clause)[0] if joint.strip() in _LISTS else clause
+                concludes = joint in _CONCLUDES or _ANSWER.search(lead)
                 if concludes and joint != "or" and (_is_stated(claim) or not has_answer):
                     # Each root of an equation may have a conclusion of its own.
                     claims = [earlier for earlier in claims if earlier.name == claim.name != ""]

@@ -148,6 +148,8 @@ def test_only_a_readable_final_answer_is_judged_or_costs_a_hint(sqlite_log):
         assert "only final answers" in send(log, chat, unfinished)
     for unreadable in ("thanks", "7//12", "12x = 7", "Solution:", "solution", "Answer:"):
         assert "cannot read" in send(log, chat, text(unreadable))
+    for defiant in ("Give up? Never", "give up is not an option"):
+        assert "cannot read" in send(log, chat, text(defiant))
     send(log, chat, text("7/12"))
     send(log, chat, NEXT)
     assert "Hint 1" in send(log, chat, text("What does 15% mean?"))
