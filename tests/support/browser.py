@@ -7,6 +7,8 @@ from playwright.sync_api import sync_playwright
 
 from .needs import need
 
+# The first opens a page in under half the time.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _NO_BACKGROUND_NETWORKING = [
     "--disable-gpu",
     "--disable-quic",
@@ -21,7 +23,7 @@ PHONE = {"viewport": {"width": 375, "height": 740}, "is_mobile": True, "has_touc
 
 @contextmanager
 def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    path = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     need(path, "Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=_NO_BACKGROUND_NETWORKING)
