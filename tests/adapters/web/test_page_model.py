@@ -131,6 +131,7 @@ def test_an_interrupted_turn_continues_once_and_a_failure_waits_for_retry(model,
     provider.script(Reply("Back again."))
     press(page, "Retry")
     expect(page.locator("#messages")).to_contain_text("Back again.")
+    expect(page.locator(".is-failure")).to_be_hidden()
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
