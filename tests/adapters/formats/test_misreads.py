@@ -128,6 +128,21 @@ def test_repair_knows_geminis_role_however_it_is_spelled(role):
     assert [turn["role"] for turn in fixed.history] == ["user", role]
 
 
+@pytest.mark.parametrize(
+    ("api", "is_filtered"),
+    [
+        *((api, False) for api in ("langchain:anthropic", "azure-openai-responses")),
+        *((api, False) for api in ("google-vertex", "bedrock-converse-stream")),
+        *((api, True) for api in ("openai-completions", "mistral-conversations", "")),
+    ],
+)
+def test_a_learner_sees_text_unfiltered_only_from_a_trusted_api(sqlite_log, api, is_filtered):
+    words = "<think>A tag.</think>Go on."
+    stored = {**says([{"type": "text", "text": words}]), "api": api, "stopReason": "stop"}
+    (shown,) = sqlite_log.messages(sqlite_log.import_record([stored]).id)
+    assert shown.text == ("Go on." if is_filtered else words)
+
+
 def test_an_assistants_threads_text_is_read():
     block = {"type": "text", "text": {"value": "Seven.", "annotations": []}}
     assert repair([user([block])]).state.title == "Seven."
