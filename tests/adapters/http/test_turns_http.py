@@ -206,7 +206,9 @@ def test_200_turns_stream_at_once(server, provider):
 
     async def everyone():
         all_streaming = asyncio.Barrier(len(chats))
-        options = {"limits": httpx.Limits(), "timeout": 60, "trust_env": False}
+        # With idle connections to keep, httpx's pool takes longer than the server does.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        options = {"limits": limits, "timeout": 60, "trust_env": False}
         async with httpx.AsyncClient(base_url=server.url, headers=bearer(TOKEN), **options) as c:
             async with asyncio.timeout(60):
                 return await asyncio.gather(*(listen(c, chat, all_streaming) for chat in chats))
