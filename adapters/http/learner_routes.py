@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, BaseModel, Field
 from pydantic_core import to_json
 
 from ...domain.errors import ErasedChat, Refused
@@ -28,6 +28,23 @@ Cursor = Annotated[str | None, Query(description="The `next_cursor` of the page 
 class Dismissal(Strict):
     problem_call_id: str = Field(validation_alias=AliasChoices("problem_call_id", "problemCallId"))
     position: int | None = None
+
+
+class ChatsQuery(BaseModel):
+    kind: str | None = None
+    learner: str | None = None
+    tenant: str | None = None
+    q: Annotated[str | None, Query(description="Part of a title, id, learner or source.")] = None
+    pending_problem: bool | None = None
+    pending_question: bool | None = None
+    waiting: bool = False
+    needs_continuation: bool | None = None
+    needs_attention: bool | None = None
+    has_findings: bool | None = None
+    finding: FindingKind | None = None
+    attention_first: bool = False
+    limit: Limit = 50
+    cursor: Cursor = None
 
 
 # The busiest route. FastAPI's checks of a parameter and an answer would cost more than the read.
@@ -60,40 +77,9 @@ async def start_chat(request: Request, new: NewChat, key: Key) -> ChatState:
 
 
 @router.get("/chats")
-async def summaries(
-    request: Request,
-    kind: str | None = None,
-    learner: str | None = None,
-    tenant: str | None = None,
-    q: Annotated[str | None, Query(description="Part of a title, id, learner or source.")] = None,
-    pending_problem: bool | None = None,
-    pending_question: bool | None = None,
-    waiting: bool = False,
-    needs_continuation: bool | None = None,
-    needs_attention: bool | None = None,
-    has_findings: bool | None = None,
-    finding: FindingKind | None = None,
-    attention_first: bool = False,
-    limit: Limit = 50,
-    cursor: Cursor = None,
-) -> Page[ChatState]:
+async def summaries(request: Request, asked: Annotated[ChatsQuery, Query()]) -> Page[ChatState]:
     """Newest activity first."""
-    return await log_of(request).summaries(
-        kind=kind,
-        learner=learner,
-        pending_problem=pending_problem,
-        needs_continuation=needs_continuation,
-        has_findings=has_findings,
-        tenant=tenant,
-        q=q,
-        pending_question=pending_question,
-        waiting=waiting,
-        needs_attention=needs_attention,
-        finding=finding,
-        attention_first=attention_first,
-        limit=limit,
-        cursor=cursor,
-    )
+    return await log_of(request).summaries(**vars(asked))
 
 
 @router.get("/chats/{chat_id}/messages")
@@ -121,12 +107,7 @@ async def attempts(
 ) -> Page[Attempt]:
     """One for each cleanly posed problem."""
     return await log_of(request).attempts(
-        chat,
-        learner=learner,
-        tenant=tenant,
-        skill=skill,
-        limit=limit,
-        cursor=cursor,
+        chat, learner=learner, tenant=tenant, skill=skill, limit=limit, cursor=cursor
     )
 
 

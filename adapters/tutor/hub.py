@@ -94,7 +94,7 @@ class TurnHub:
     def follow(self, chat: str) -> AsyncIterator[TurnEvent] | None:
         """Rejoin a turn that runs in this process, from the start of the step under way."""
         run = self._runs.get(chat)
-        return run and self._rejoin(chat, run.broadcast.listen(), run.broadcast.version)
+        return run and self._rejoin(run)
 
     async def watch(self, chat: str) -> AsyncGenerator[TurnEvent]:
         """Follow any turn by polling the state, so without deltas. With none, it ends at once."""
@@ -147,7 +147,7 @@ class TurnHub:
         lease = await self._lease(chat, learner_input, key)
         earlier = self._runs.get(chat)
         if earlier and earlier.turn.id == lease.turn_id:
-            return self._rejoin(chat, earlier.broadcast.listen(), earlier.broadcast.version)
+            return self._rejoin(earlier)
         if lease.repeated:
             return self.watch(chat)
         turn = AsyncTurn(self._log, Turn(self._log.sync, lease, seconds))
@@ -206,7 +206,10 @@ class TurnHub:
                 if self._runs.get(turn.chat) is run:
                     del self._runs[turn.chat]
 
-    async def _rejoin(
+    def _rejoin(self, run: _Run) -> AsyncIterator[TurnEvent]:
+        return self._caught_up(run.turn.chat, run.broadcast.listen(), run.broadcast.version)
+
+    async def _caught_up(
         self, chat: str, events: AsyncIterator[TurnEvent], version: int
     ) -> AsyncGenerator[TurnEvent]:
         """`events` are those since `version`, but the state may already hold some of their text."""

@@ -1,6 +1,6 @@
 """The operator's overview: chats by what is wrong with them, those that need attention first."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 
@@ -31,18 +31,16 @@ async def triage(
     log = log_of(request)
     # One more than is shown, which tells "250" from "250+".
     counts = await log.counts(learner=learner, tenant=tenant, up_to=_COUNTED_UP_TO + 1)
+    flag: dict[str, Any] = {only: True} if only else {}
     found = await log.summaries(
         q=q or None,
         learner=learner,
         tenant=tenant,
         finding=finding,
-        needs_attention=only == "needs_attention" or None,
-        has_findings=only == "has_findings" or None,
-        pending_question=only == "pending_question" or None,
-        pending_problem=only == "pending_problem" or None,
         attention_first=True,
         limit=CHATS_A_PAGE,
         cursor=cursor,
+        **flag,
     )
     asked = {"q": q, "only": only, "finding": finding, "learner": learner, "tenant": tenant}
     return await page(

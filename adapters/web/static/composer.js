@@ -3,7 +3,7 @@
 import { Draft } from "./draft.js";
 import { chat, state } from "./live.js";
 import { clearError, showError } from "./notice.js";
-import { byId, kept } from "./page.js";
+import { byId, inBrowser, kept } from "./page.js";
 import { photoFrom } from "./photos.js";
 
 // `problem` is the position of the one that the work is for, and `editing` that of a message.
@@ -168,7 +168,7 @@ if (byId("sidebar").dataset.learner) {
 }
 
 // The box can be typed in before this script arrives, and 0.1.0 kept its text under another name.
-const older = kept(`typed ${chat}`);
+const older = kept(`typed ${chat}`, inBrowser);
 const [saved, early] = [joined(older.get(), draft.value.text), box.value];
 const text = saved.startsWith(early) ? saved : early.startsWith(saved) ? early : joined(saved, early);
 if (text !== draft.value.text) draft.set({ text, problem: draft.value.problem ?? activeProblem() });

@@ -2,23 +2,13 @@
 //
 // A tab leases its draft. A draft whose lease is over goes to the next tab that has none.
 
-import { kept, storageKey } from "./page.js";
+import { inBrowser, kept, storageKey } from "./page.js";
 import { newKey } from "./requests.js";
 
 // Longer than the minute that a hidden tab's timers can take. Leaving the page ends it at once.
 const LEASE_MS = 90_000;
 
-// Storage can be full or forbidden. The draft then lasts as long as the page.
-function safely(work) {
-  try {
-    return work();
-  } catch {}
-}
-
-const keysFrom = (prefix) => safely(() => Object.keys(localStorage).filter((key) => key.startsWith(prefix))) ?? [];
-const read = (key) => safely(() => JSON.parse(localStorage.getItem(key)));
-const write = (key, value) => safely(() => (localStorage.setItem(key, JSON.stringify(value)), true));
-const remove = (prefix) => keysFrom(prefix).forEach((key) => localStorage.removeItem(key));
+const { keysFrom, read, write, remove } = inBrowser;
 
 // Fires "change". Each field is stored by itself, so that typing does not write the photos again.
 export class Draft extends EventTarget {
@@ -35,7 +25,7 @@ export class Draft extends EventTarget {
     this.#value = this.#blank = blank;
     this.#prefix = storageKey(`draft ${name}`);
     this.#key = `${this.#prefix}${newKey()}.`;
-    this.#lastInThisTab = kept(`draft ${name}`, "sessionStorage");
+    this.#lastInThisTab = kept(`draft ${name}`);
     this.#takeUp();
     setInterval(() => this.#renew(), LEASE_MS / 6);
     addEventListener("storage", () => this.#dropIfTaken());

@@ -6,7 +6,7 @@ import { byId, chatsChanged, kept } from "./page.js";
 import { jsonOf, Refusal, request } from "./requests.js";
 
 const dialog = byId("imports");
-const stored = kept("import", "sessionStorage");
+const stored = kept("import");
 const blank = () => ({ files: 0, waiting: [], counts: {}, groups: {}, open: ["failed", "partial", "findings"], expanded: [] });
 const only = (group, source, text) => ({ counts: { [group]: 1 }, groups: { [group]: [{ source, text }] } });
 let report = null;

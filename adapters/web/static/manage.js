@@ -14,5 +14,5 @@ byId("erase-for-good").addEventListener("click", async () => {
   } catch (error) {
     if (error.status !== 404) return Object.assign(byId("erase-error"), { textContent: error.message, hidden: false });
   }
-  location.replace(located(`/triage${kept("triage", "sessionStorage").get()?.search ?? ""}`));
+  location.replace(located(`/triage${kept("triage").get()?.search ?? ""}`));
 });

@@ -33,40 +33,41 @@ const PREFIX = `tutorlog:${mount}:${viewer}:`;
 
 export const storageKey = (name) => PREFIX + JSON.stringify(name);
 
-// 0.1.0 kept unsent text under the learner's name alone.
-try {
-  const older = `tutorlog:[${JSON.stringify(byId("sidebar").dataset.learner)},`;
-  for (const key of Object.keys(localStorage).filter((key) => key.startsWith(older))) {
-    localStorage.setItem(PREFIX + key.slice(older.length, -1), localStorage.getItem(key));
-    localStorage.removeItem(key);
-  }
-} catch {}
-
-// A value that outlives a reload. Storage can be full or forbidden.
-export function kept(name, storage = "localStorage") {
-  const key = storageKey(name);
-  let value = null;
+// Storage can be full or forbidden. What was to be kept then lasts as long as the page.
+function safely(work) {
   try {
-    value = JSON.parse(window[storage].getItem(key));
+    return work();
   } catch {}
+}
+
+function storage(name) {
+  const keysFrom = (prefix) => safely(() => Object.keys(window[name]).filter((key) => key.startsWith(prefix))) ?? [];
   return {
-    get: () => value,
-    set(next) {
-      value = next;
-      try {
-        if (next) window[storage].setItem(key, JSON.stringify(next));
-        else window[storage].removeItem(key);
-      } catch {}
-    },
+    keysFrom,
+    read: (key) => safely(() => JSON.parse(window[name].getItem(key))) ?? null,
+    write: (key, value) => safely(() => (window[name].setItem(key, JSON.stringify(value)), true)),
+    remove: (prefix) => keysFrom(prefix).forEach((key) => window[name].removeItem(key)),
   };
 }
 
-export function forgetAll() {
-  try {
-    for (const storage of [localStorage, sessionStorage]) {
-      for (const key of Object.keys(storage)) if (key.startsWith(PREFIX)) storage.removeItem(key);
-    }
-  } catch {}
+export const [inBrowser, inTab] = ["localStorage", "sessionStorage"].map(storage);
+
+// 0.1.0 kept unsent text under the learner's name alone.
+const older = `tutorlog:[${JSON.stringify(byId("sidebar")?.dataset.learner)},`;
+for (const key of inBrowser.keysFrom(older)) {
+  if (inBrowser.write(PREFIX + key.slice(older.length, -1), inBrowser.read(key))) inBrowser.remove(key);
 }
+
+// A value that outlives a reload.
+export function kept(name, where = inTab) {
+  const key = storageKey(name);
+  let value = where.read(key);
+  return {
+    get: () => value,
+    set: (next) => ((value = next) ? where.write(key, next) : where.remove(key)),
+  };
+}
+
+export const forgetAll = () => [inBrowser, inTab].forEach(({ remove }) => remove(PREFIX));
 
 export const chatsChanged = () => document.dispatchEvent(new Event("chats-changed"));

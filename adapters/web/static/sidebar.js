@@ -5,7 +5,7 @@ import { byId, kept, swap, whileVisible } from "./page.js";
 import { piece } from "./requests.js";
 
 const { view, current } = byId("sidebar").dataset;
-const place = kept("sidebar", "sessionStorage");
+const place = kept("sidebar");
 const filters = [...byId("filters").children];
 let show = filters.find((filter) => filter.getAttribute("aria-pressed") === "true").value;
 let pages = 1;

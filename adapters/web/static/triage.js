@@ -5,7 +5,7 @@ import { piece } from "./requests.js";
 
 const TYPING_PAUSE_MS = 150;
 const [box, sheet] = [byId("q"), byId("content")];
-const place = kept("triage", "sessionStorage");
+const place = kept("triage");
 const rows = () => [...byId("found").querySelectorAll("tbody th a")];
 let pages = 1;
 let newest = 0;
