@@ -11,15 +11,18 @@ _JSON_STARTS = frozenset('"[{ntf')
 
 
 def as_meant(arguments: Any, kind: ProblemKind = OWN_PROBLEM) -> JsonObject:
-    """The arguments with a second encoding undone; empty if they are not an object."""
-    written = as_object(unwrapped(unwrapped(arguments)))
-    meant = dict(written)
+    """The arguments with any second encoding undone; empty if they are not an object."""
+    written = as_object(arguments) or as_object(unwrapped(unwrapped(arguments)))
+    meant = written
     for name, value in written.items():
-        if type(value) is str and value[:1] in _JSON_STARTS:
-            inner = unwrapped(value)
+        if type(value) is str and (value[:1] in _JSON_STARTS or name == kind.skills):
+            inner = unwrapped(value) if value[:1] in _JSON_STARTS else value
             # As prose, `null` and `[1, 2]` are words.
             if name not in (kind.statement, kind.solution, kind.verdict) or type(inner) is str:
+                meant = dict(written) if meant is written else meant
                 meant[name] = inner
+    if meant is written:
+        return written
     # Quotes can be part of an answer, so they go only if the statement was wrapped too.
     if kind.solution in written and meant.get(kind.statement) == written.get(kind.statement):
         meant[kind.solution] = written[kind.solution]

@@ -126,3 +126,4 @@ EVENT_TYPES: dict[str, type[Event]] = {
 
 # For loops over whole logs: `isinstance` is slow on classes with a metaclass.
 MESSAGE_TYPES = frozenset(t for t in EVENT_TYPES.values() if issubclass(t, MessageEvent))
+INPUT_TYPES = frozenset(t for t in MESSAGE_TYPES if issubclass(t, LearnerInput))

@@ -66,7 +66,10 @@ class Roles(Struct, frozen=True, omit_defaults=True, gc=False):
         return "asks" if self.question(tool) else "", OWN_PROBLEM
 
     def kind(self, name: str) -> ProblemKind:
-        return next((kind for kind in self.problems if kind.name == name), OWN_PROBLEM)
+        for kind in self.problems:
+            if kind.name == name:
+                return kind
+        return OWN_PROBLEM
 
     def question(self, tool: str) -> Question | None:
         for question in self.questions:

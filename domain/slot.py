@@ -41,22 +41,20 @@ class Problem(Struct, omit_defaults=True, gc=False):
         cls, call: Call, kind: ProblemKind, pick_ids: dict[str, str], at: int | None
     ) -> "Problem":
         meant = as_meant(call.arguments, kind)
-        named = filter(None, map(as_text, as_list(_named(meant, kind.skills))))
-        return cls(
-            call_id=call.id,
-            position=call.position,
-            statement=as_text(meant.get(kind.statement)),
-            solution=solution_in(meant, kind),
-            mode=as_text(meant.get("mode")) or None if kind is OWN_PROBLEM else None,
-            targets=list({pick_ids.get(name, name): None for name in named}),
-            posed_at=at,
-            kind=kind.name,
-            shown={name: meant[name] for name in kind.shown if name in meant},
-        )
+        mode = as_text(meant.get("mode")) if kind is OWN_PROBLEM else ""
+        statement, solution = as_text(meant.get(kind.statement)), solution_in(meant, kind)
+        problem = cls(call.id, call.position, statement, solution, mode or None, [], at, kind.name)
+        if kind.skills and kind.skills in meant:
+            named = filter(None, map(as_text, as_list(meant[kind.skills])))
+            problem.targets = list({pick_ids.get(name, name): None for name in named})
+        for name in kind.shown:
+            if name in meant:
+                problem.shown[name] = meant[name]
+        return problem
 
     def conclude(self, call: Call, kind: ProblemKind, at: int | None) -> None:
         meant = as_meant(call.arguments, kind)
-        self.outcome = spelled_out(_named(meant, kind.outcome)) or "concluded"
+        self.outcome = (kind.outcome and spelled_out(meant.get(kind.outcome))) or "concluded"
         # A provider's history has no markers, so this call is all that tells of the dismissal.
         if kind is not OWN_PROBLEM and call.id == f"{SETTLES}{self.call_id}":
             self.outcome = DISMISSED
@@ -66,19 +64,15 @@ class Problem(Struct, omit_defaults=True, gc=False):
         if kind is OWN_PROBLEM:
             self.rung = as_text(meant.get("rung")) or None
             self.miss_class = as_text(meant.get("missClass")) or None
-            self.retest = retest if isinstance(retest := meant.get("retest"), bool) else None
+            self.retest = retest if type(retest := meant.get("retest")) is bool else None
 
 
 def solution_in(pose: JsonObject, kind: ProblemKind) -> str:
-    return spelled_out(_named(pose, kind.solution))
+    return kind.solution and spelled_out(pose.get(kind.solution))
 
 
 def verdict_in(conclusion: JsonObject, kind: ProblemKind) -> str | None:
-    return as_text(_named(conclusion, kind.verdict)) or None
-
-
-def _named(arguments: JsonObject, name: str) -> object:
-    return arguments.get(name) if name else None
+    return (kind.verdict and as_text(conclusion.get(kind.verdict))) or None
 
 
 class Slot(Struct, omit_defaults=True, gc=False):

@@ -25,7 +25,7 @@ def as_text(value: Any) -> str:
     """A string as it is, a number spelled out, and anything else as nothing."""
     if type(value) is str:
         return value
-    return str(value) if type(value) in (int, float) else ""
+    return "" if value is None or type(value) not in (int, float) else str(value)
 
 
 def spelled_out(value: Any) -> str:

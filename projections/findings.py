@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from ..domain.calls import Call
 from ..domain.chat import Chat, Effect
 from ..domain.events import (
+    INPUT_TYPES,
     DismissalMarked,
     Event,
-    LearnerInput,
-    ToolAnswered,
+    ToolAcked,
     ToolCalled,
     ToolErrored,
 )
@@ -63,32 +63,30 @@ class FindingsFold:
         self._active_before_reply = False
 
     def observe(self, event: Event, effect: Effect) -> None:
-        chat, call = self._chat, effect.call
-        blocks: Any = event.data.get("content")
-        if blocks.__class__ is list:
-            for block in blocks:
-                if block.__class__ is dict and block.get("type") != "text":
-                    self._note_media(event, block)
-        if call is None:
-            if isinstance(event, LearnerInput):
-                self._last_input = (chat.version, chat.message_count - 1)
-            elif isinstance(event, ToolAnswered):
-                call_id = as_text(event.data.get("toolCallId"))
-                self._strays.append((chat.version, chat.message_count - 1, call_id))
-            elif type(event) is DismissalMarked:
-                self._blind_move, self._blind_pose = (chat.version, chat.message_count - 1), None
-        elif type(event) is ToolCalled:
+        chat, call, kind = self._chat, effect.call, type(event)
+        if kind is ToolCalled and call:
             self._calls.append(call)
             if call.role in ("opens", "closes"):
                 self._active_before_reply = chat.slot.active is not None
                 self._blind_move = (call.position, call.message_index)
                 self._blind_pose = (call, call.arguments) if call.role == "opens" else None
-        elif (
-            type(event) is ToolErrored
-            and call.role == "opens"
-            and _ALREADY_ACTIVE.search(text_of(event.data.get("content")))
-        ):
-            self._refused_poses.append((call, chat.reply.calls, self._active_before_reply))
+            return
+        blocks: Any = event.data.get("content")
+        if blocks.__class__ is list:
+            for block in blocks:
+                if block.__class__ is dict and block.get("type") != "text":
+                    self._note_media(event, block)
+        if call:
+            is_refused_pose = kind is ToolErrored and call.role == "opens"
+            if is_refused_pose and _ALREADY_ACTIVE.search(text_of(blocks)):
+                self._refused_poses.append((call, chat.reply.calls, self._active_before_reply))
+        elif kind in INPUT_TYPES:
+            self._last_input = (chat.version, chat.message_count - 1)
+        elif kind is ToolAcked or kind is ToolErrored:
+            call_id = as_text(event.data.get("toolCallId"))
+            self._strays.append((chat.version, chat.message_count - 1, call_id))
+        elif kind is DismissalMarked:
+            self._blind_move, self._blind_pose = (chat.version, chat.message_count - 1), None
 
     def _note_media(self, event: Event, block: Any) -> None:
         part, chat = part_of(block), self._chat

@@ -38,11 +38,11 @@ class Replay:
         for event in events:
             effect = apply(event)
             observe(event, effect)
-            if (kind := type(event)) in TELLS_OF_STEPS:
-                note_step(self.steps, event, chat.updated_at)
             if self._standing:
                 self._standing = still_standing(self._standing, self._imported[1], chat, [event])
-            if kind is RecordImported:
+            if (kind := type(event)) in TELLS_OF_STEPS:
+                note_step(self.steps, event, chat.updated_at)
+            elif kind is RecordImported:
                 self._imported = (self.audit.findings(), chat.version)
                 self._standing = counts_of(self._imported[0])
                 self.digests.add(event.data.get("digest", ""))

@@ -13,12 +13,6 @@ from .model import ReadModel
 _MOST_TOKENS = 500_000_000
 _COSTS_UNDER: dict[type[Event], str] = {CompactionMarked: "details", ChatChanged: SPENT}
 TELLS_OF_STEPS = frozenset({ModelReplied, ToolCalled, *_COSTS_UNDER})
-_COLUMNS = {
-    "input": "input_tokens",
-    "output": "output_tokens",
-    "cacheRead": "cache_read_tokens",
-    "cacheWrite": "cache_write_tokens",
-}
 
 
 class Usage(ReadModel):
@@ -44,42 +38,44 @@ class StepRow(Struct, gc=False):
     made_at: int
     provider: str | None
     model: str | None
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
 
 
 def note_step(steps: list[StepRow], event: Event, now: int) -> None:
-    """Call it with each event in order. `now` is the newest time that the log has named."""
-    if (data := _step_in(event)) is not None:
-        provider, model = data.get("provider"), data.get("model")
-        step = StepRow(
-            event.originator_version,
-            now,
-            None if provider is None else _name(provider),
-            None if model is None else _name(model),
-        )
-        for kind, count in as_object(data.get("usage")).items():
-            is_count = (type(count) is int or type(count) is float) and 0 < count <= _MOST_TOKENS
-            if is_count and kind in _COLUMNS:
-                setattr(step, _COLUMNS[kind], int(count))
-        steps.append(step)
-    elif type(event) is ToolCalled and steps and steps[-1].position == event.originator_version - 1:
+    """For each event in order that `TELLS_OF_STEPS`. `now` is the newest time that the log names."""
+    kind, data, position = type(event), event.data, event.originator_version
+    if kind is ToolCalled:
         # A model can copy the id from its transcript, but it cannot answer without tokens.
-        is_free = not steps[-1].output_tokens
-        if is_free and as_text(event.data["call"].get("id")).startswith(SETTLES):
+        is_free = steps and not steps[-1].output_tokens and steps[-1].position == position - 1
+        if is_free and as_text(data["call"].get("id")).startswith(SETTLES):
             steps.pop()
+        return
+    if kind is not ModelReplied:
+        if "usage" not in (data := as_object(data.get(_COSTS_UNDER[kind]))):
+            return
+    # A stop leaves an empty reply that no model wrote.
+    elif STOPPED in data and not (data.get("content") or "usage" in data):
+        return
+    provider, model = data.get("provider"), data.get("model")
+    tokens = as_object(data.get("usage"))
+    steps.append(
+        StepRow(
+            position,
+            now,
+            None if provider is None else as_text(provider)[:MAX_NAME_LENGTH] or None,
+            None if model is None else as_text(model)[:MAX_NAME_LENGTH] or None,
+            _count(tokens["input"]) if "input" in tokens else 0,
+            _count(tokens["output"]) if "output" in tokens else 0,
+            _count(tokens["cacheRead"]) if "cacheRead" in tokens else 0,
+            _count(tokens["cacheWrite"]) if "cacheWrite" in tokens else 0,
+        )
+    )
 
 
-def _step_in(event: Event) -> JsonObject | None:
-    data = event.data
-    if type(event) is ModelReplied:
-        # A stop leaves an empty reply that no model wrote.
-        return None if STOPPED in data and not (data.get("content") or "usage" in data) else data
-    key = _COSTS_UNDER.get(type(event))
-    return cost if key and "usage" in (cost := as_object(data.get(key))) else None
-
-
-def _name(given: object) -> str | None:
-    return as_text(given)[:MAX_NAME_LENGTH] or None
+def _count(given: object) -> int:
+    if type(given) is int:
+        return given if 0 < given <= _MOST_TOKENS else 0
+    return int(given) if type(given) is float and 0 < given <= _MOST_TOKENS else 0

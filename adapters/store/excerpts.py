@@ -17,7 +17,7 @@ from .recorder import ChatRecorder
 _REPLY = e.ModelReplied.__name__
 _CALL = e.ToolCalled.__name__
 _OF_A_STEP = (_REPLY, _CALL, e.ToolAcked.__name__, e.ToolErrored.__name__)
-_ENDS_THE_OPENING = (_REPLY, *(kind.__name__ for kind in e.LearnerInput.__subclasses__()))
+_ENDS_THE_OPENING = (_REPLY, *(kind.__name__ for kind in e.INPUT_TYPES))
 _FEW = 8
 # An event is longer than what the model is sent of it, and an image is much longer.
 _BYTES_A_TOKEN = 2 * BYTES_A_TOKEN

@@ -32,7 +32,6 @@ from .cuts import RECALLED, Compaction
 from .repair import noted_in, said_in, usable, usable_call
 from .words import as_words
 
-_INPUTS = frozenset(e.LearnerInput.__subclasses__())
 
 
 class TranscriptFold:
@@ -77,7 +76,7 @@ class TranscriptFold:
                 self._reply, self._after_reply = event, []
                 if self._calls:
                     self._calls, self._results = {}, {}
-            elif kind in _INPUTS:
+            elif kind in e.INPUT_TYPES:
                 self._after_reply.append(
                     Message(USER, self._seen(_input(event)), event.data, position)
                 )
