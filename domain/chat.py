@@ -15,7 +15,7 @@ from .calls import SKIPS, Call, Reply
 from .declarations import roles_in
 from .lease import FREE, Lease
 from .messages import PAUSED, events_of, retracted_count
-from .parts import AWAITS_APPROVAL, call_of
+from .parts import AWAITS_APPROVAL
 from .recovery import NOTHING_REFUSED, Recovery
 from .roles import NO_QUESTIONS, OWN_PROBLEM, RECORD_ROLES, Roles
 from .slot import Problem, Slot
@@ -42,7 +42,7 @@ class Effect(Struct, frozen=True, gc=False):
 NO_EFFECT = Effect()
 
 
-class Chat(Struct, omit_defaults=True):
+class Chat(Struct, omit_defaults=True, gc=False):
     """All that a command needs to decide. It holds no history, so it stays small."""
 
     id: str
@@ -149,9 +149,8 @@ class Chat(Struct, omit_defaults=True):
 
     def apply(self, event: e.Event) -> Effect:
         self.version = event.originator_version
-        event_type = type(event)
-        at = as_millis(event.data.get("timestamp"))
-        if at is not None:
+        event_type, at = type(event), None
+        if "timestamp" in event.data and (at := as_millis(event.data["timestamp"])):
             self.updated_at = at
         if event_type in e.MESSAGE_TYPES:
             self.message_count += 1
@@ -217,9 +216,11 @@ def _learner_dismissed(chat: Chat, event: e.Event, at: int | None) -> Effect:
 def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
     stop_reason = event.data.get("stopReason")
     chat.reply = Reply([], at, stop_reason in ("error", "aborted"), chat.message_count - 1)
-    chat.slot.displaced.clear()
-    chat.reply.failed = stop_reason == "error"
-    if not chat.reply.failed:
+    if chat.slot.displaced:
+        chat.slot.displaced = []
+    if stop_reason == "error":
+        chat.reply.failed = True
+    else:
         chat.needs_continuation = stop_reason == PAUSED
         chat.answered_at = event.originator_version
         if chat.recovery.max_tokens:
@@ -229,21 +230,22 @@ def _model_replied(chat: Chat, event: e.Event, at: int | None) -> Effect:
 
 
 def _tool_called(chat: Chat, event: e.Event, at: int | None) -> Effect:
-    made, reply = call_of(event.data["call"]), chat.reply
-    role, kind = chat.roles.of(made.name)
-    call = Call(made.id, made.name, event.originator_version, chat.message_count - 1, role)
+    block, reply = event.data["call"], chat.reply
+    call_id, name = as_text(block.get("id")), as_text(block.get("name"))
+    role, kind = chat.roles.of(name)
+    call = Call(call_id, name, event.originator_version, chat.message_count - 1, role)
     reply.calls.append(call)
     chat.calls_made += 1
     if role == "asks":
         reply.asks, call.awaiting = True, "answer"
     elif role:
-        call.is_own, call.arguments = kind is OWN_PROBLEM, made.arguments
-    if chat.phase == "plan" and _teaches_a_node(made.name, made.arguments):
+        call.is_own, call.arguments = kind is OWN_PROBLEM, block.get("arguments")
+    if chat.phase == "plan" and _teaches_a_node(name, block.get("arguments")):
         chat.phase = "teach"
         _fix(chat, "a change of phase")
     if not reply.broken:
         chat.needs_continuation = not (reply.asks or reply.has_approvals)
-    if AWAITS_APPROVAL in made.block:
+    if AWAITS_APPROVAL in block:
         _await_approval(chat, call)
     return Effect(call)
 
@@ -263,7 +265,7 @@ def _tool_answered(chat: Chat, event: e.Event, at: int | None) -> Effect:
     if type(event) is e.ToolAcked:
         call.status = "acked"
         chat.calls_acked += 1
-        problems = _count_acked_call(chat, call, result.get("details"))
+        problems = _count_acked_call(chat, call, result)
     else:
         call.status = "errored"
         chat.calls_errored += 1
@@ -280,18 +282,18 @@ def _tool_answered(chat: Chat, event: e.Event, at: int | None) -> Effect:
     return Effect(call, problems)
 
 
-def _count_acked_call(chat: Chat, call: Call, details: Any) -> tuple[Problem, ...]:
+def _count_acked_call(chat: Chat, call: Call, result: JsonObject) -> tuple[Problem, ...]:
     if call.role == "asks":
         chat.input_index, chat.input_kind = chat.message_count - 1, "answer"
         _fix(chat, "an answer")
     elif call.role:
         _fix(chat, "a move of the slot")
-        kind = chat.roles.of(call.name)[1]
+        kind = OWN_PROBLEM if call.is_own else chat.roles.of(call.name)[1]
         if call.role == "closes":
             return chat.slot.conclude(call, kind, chat.reply.at)
         chat.reply.hands_over = True
         return chat.slot.pose(Problem.posed_by(call, kind, chat.pick_ids, chat.reply.at))
-    probed = call.name == "probe_done" and as_object(details).get("ok") is not False
+    probed = call.name == "probe_done" and as_object(result.get("details")).get("ok") is not False
     if probed and chat.phase == "probe":
         chat.phase = "plan"
         _fix(chat, "a change of phase")

@@ -11,7 +11,7 @@ from .parts import ToolResult, text, tool_result
 from .roles import ProblemKind
 from .tools import TOOL_ARGUMENTS
 from .validation import faults_of
-from .values import as_text
+from .values import JsonObject, as_text
 
 
 def answer(chat: Chat, call: Call, *, after: Call | None, is_cut_short: bool) -> ToolResult | None:
@@ -19,10 +19,14 @@ def answer(chat: Chat, call: Call, *, after: Call | None, is_cut_short: bool) ->
 
     `after` is the last such call before it, which is taken as acked.
     """
+    kind = chat.roles.of(call.name)[1]
+    meant = as_meant(call.arguments, kind)
     objection = (
         _objection_to_move(chat, call, after)
-        or _objection_to_arguments(call, is_cut_short)
-        or _objection_to_words(call, chat.roles.of(call.name)[1])
+        # Clients complete half-written JSON, so such arguments can look whole.
+        or (is_cut_short and wording.CUT_SHORT)
+        or (call.is_own and _objection_to_arguments(call, meant))
+        or _objection_to_words(call, meant, kind)
     )
     if objection:
         return chat.reply.result_for(call, [text(objection)], is_error=True)
@@ -58,25 +62,20 @@ def _objection_to_move(chat: Chat, call: Call, after: Call | None) -> str | None
     return wording.JUST_POSED if is_new else None
 
 
-def _objection_to_words(call: Call, kind: ProblemKind) -> str | None:
+def _objection_to_words(call: Call, meant: JsonObject, kind: ProblemKind) -> str | None:
     """Only in what a learner will read: a host's other arguments are its own affair."""
-    meant = as_meant(call.arguments, kind)
     # It would take the slot and leave the learner nothing to read.
     if call.role == "opens" and not as_text(meant.get(kind.statement)).strip():
         return wording.invalid_arguments(call.name, f"{kind.statement}: must be the problem's text")
     for name in (kind.statement, *kind.shown, kind.solution, kind.verdict):
-        if command := eaten_command(meant.get(name)):
+        if name in meant and (command := eaten_command(meant[name])):
             return wording.invalid_arguments(call.name, wording.single_backslash(name, command))
     return None
 
 
-def _objection_to_arguments(call: Call, is_cut_short: bool) -> str | None:
-    # Clients complete half-written JSON, so such arguments can look whole.
-    if is_cut_short:
-        return wording.CUT_SHORT
+def _objection_to_arguments(call: Call, meant: JsonObject) -> str | None:
     try:
-        if call.is_own:
-            TOOL_ARGUMENTS[call.name].model_validate(as_meant(call.arguments))
+        TOOL_ARGUMENTS[call.name].model_validate(meant)
     except ValidationError as error:
         return wording.invalid_arguments(call.name, faults_of(error))
     return None

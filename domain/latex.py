@@ -6,6 +6,7 @@ from typing import Any
 from .values import as_list, as_object
 
 _ESCAPES = {"\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t"}
+_MAY_BE_EATEN = re.compile(r"[\b\f\n\r\t][A-Za-z]")
 # Tabs and line breaks have honest uses, so outside formulas only what is no word counts.
 _ANYWHERE = re.compile(
     r"[\b\f][A-Za-z]+|\r(?:ight\w*|ho|angle|floor|ceil|m)\b|\nabla\b"
@@ -25,7 +26,7 @@ def eaten_command(value: Any) -> str | None:
     if type(value) is not str:
         inner = map(eaten_command, as_list(value) or as_object(value).values())
         return next(filter(None, inner), None)
-    if value.isprintable():
+    if not _MAY_BE_EATEN.search(value):
         return None
     found = _ANYWHERE.search(value)
     for formula, command in ((_DISPLAYED, _IN_DISPLAY), (_INLINE, _IN_LINE)):

@@ -52,9 +52,9 @@ def text_of(content: Any) -> str:
 
 def as_millis(value: Any) -> int | None:
     """Epoch milliseconds. Zero stands for an unknown time."""
-    if (type(value) is int or type(value) is float) and 1 <= value < _YEAR_10000:
-        return int(value)
-    return None
+    if type(value) is int:
+        return value if 1 <= value < _YEAR_10000 else None
+    return int(value) if type(value) is float and 1 <= value < _YEAR_10000 else None
 
 
 def millis_from_iso(value: Any) -> int | None:

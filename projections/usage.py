@@ -6,7 +6,7 @@ from ..domain.events import ChatChanged, CompactionMarked, Event, ModelReplied, 
 from ..domain.limits import MAX_NAME_LENGTH
 from ..domain.slot import SETTLES
 from ..domain.stopping import SPENT, STOPPED
-from ..domain.values import JsonObject, as_object, as_text
+from ..domain.values import as_object, as_text
 from .model import ReadModel
 
 # No request is so large, and four such counts add up within the databases' integers.
@@ -45,7 +45,7 @@ class StepRow(Struct, gc=False):
 
 
 def note_step(steps: list[StepRow], event: Event, now: int) -> None:
-    """For each event in order that `TELLS_OF_STEPS`. `now` is the newest time that the log names."""
+    """For each event that `TELLS_OF_STEPS`, in order. `now` is the log's newest time."""
     kind, data, position = type(event), event.data, event.originator_version
     if kind is ToolCalled:
         # A model can copy the id from its transcript, but it cannot answer without tokens.

@@ -33,7 +33,6 @@ from .repair import noted_in, said_in, usable, usable_call
 from .words import as_words
 
 
-
 class TranscriptFold:
     def __init__(self, chat_id: str) -> None:
         self.chat = Chat(chat_id)

@@ -8,12 +8,12 @@ import re
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import lru_cache, partial
 from typing import Any
 
 import psycopg
 from eventsourcing.persistence import StoredEvent
 from msgspec import json
+from msgspec.structs import replace
 from psycopg import errors, pq
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
@@ -24,10 +24,9 @@ from ..migrations import FORMAT_VERSION, script
 from ..rows import ATTEMPT_COLUMNS, Answer, Change
 from ..schema import DATA_TABLES, tables_in
 from .citus import distribute_write, shard_count
+from .connection import Connection
 from .pieces import PIECE_BYTES, in_pieces
 from .samples import sampled_columns, stop_sampling
-
-_Connection = psycopg.Connection[tuple[Any, ...]]
 
 _POOL_SIZE = 10
 _RUNS_BEFORE_PREPARING = 2
@@ -39,7 +38,8 @@ _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'tutorlog')})"
 _TEXT = "convert_from(?, 'UTF8')"
 _JSON = f"CAST({_TEXT} AS json)"
 _WRITE = (
-    f"SELECT tutorlog_write(?, ?, {_JSON}, ?, {_TEXT}, ?, {_JSON}, {_JSON}, {_JSON}, ?, ?, {_JSON})"
+    f"SELECT tutorlog_write(?, ?, {_JSON}, {_TEXT}, {_TEXT}, ?, {_TEXT}, ?, "
+    f"{_JSON}, {_JSON}, {_JSON}, ?, ?, {_JSON})"
 )
 _SECONDS_BETWEEN_LOOKS_FOR_SHARDS = 5.0
 # Without these, libpq waits for many minutes on a server that has gone silent.
@@ -79,13 +79,13 @@ class Postgres(Database):
         }
         self._timeout = min(timeout, _LONGEST_WAIT_FOR_A_CONNECTION)
         # By process id. A forked child leaves its parent's sockets alone and opens its own.
-        self._pools: dict[int, ConnectionPool[_Connection]] = {}
-        self._pinned = Pinned[_Connection]()
+        self._pools: dict[int, ConnectionPool[Connection]] = {}
+        self._pinned = Pinned[Connection]()
         self._is_closed = False
         self._is_sharded = False
         self._next_look_for_shards = 0.0
         try:
-            with psycopg.connect(**self._settings) as connection:
+            with Connection.connect(**self._settings) as connection:
                 self._open(connection, create=create, migrate=migrate)
                 self._settings = _defaults_beside(connection.pgconn.info) | self._settings
         except psycopg.Error as error:
@@ -136,8 +136,8 @@ class Postgres(Database):
             _transaction(connection),
             self._pinned.to(connection),
         ):
-            _execute(
-                connection, "SELECT FROM tutorlog_chats WHERE chat_id = ? FOR UPDATE", [chat_key]
+            connection.rows_of(
+                "SELECT FROM tutorlog_chats WHERE chat_id = ? FOR UPDATE", [chat_key]
             )
             yield
 
@@ -153,10 +153,13 @@ class Postgres(Database):
     def _write(self, events: Sequence[StoredEvent], change: Change) -> None:
         attempts = [dict(zip(ATTEMPT_COLUMNS, values, strict=True)) for values in change.attempts]
         skills = [{"position": position, "skill": skill} for _, position, skill in change.skills]
+        row = change.row
         values = (
-            change.row.chat_id,
+            row.chat_id,
             change.replaces,
-            _as_json(change.row),
+            _as_json(replace(row, state="", fold="")),
+            row.state.encode(),
+            row.fold.encode(),
             events[0].originator_version if events else None,
             b"\n".join([b"%b %b" % (e.topic.encode(), e.state) for e in events]),
             change.replaces_attempts,
@@ -196,7 +199,7 @@ class Postgres(Database):
                 raise self._explained(error) from error
 
         with self._connection() as connection, connection.transaction():
-            execute = partial(_execute, connection)
+            execute = connection.rows_of
             execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             if shard_count(execute):
                 # Citus has no snapshot across servers, so writers have to wait.
@@ -235,7 +238,7 @@ class Postgres(Database):
             pool.close()
 
     @contextmanager
-    def _connection(self) -> Generator[_Connection]:
+    def _connection(self) -> Generator[Connection]:
         try:
             with self._pool().connection() as connection:
                 yield connection
@@ -244,22 +247,23 @@ class Postgres(Database):
 
     def _run(self, sql: str, values: Sequence[Any]) -> Rows:
         if connection := self._pinned.connection:
-            return _execute(connection, sql, values)
+            return connection.rows_of(sql, values)
         pool = self._pool()
         connection = pool.getconn()
         try:
-            return _execute(connection, sql, values)
+            return connection.rows_of(sql, values)
         finally:
             pool.putconn(connection)
 
-    def _pool(self) -> ConnectionPool[_Connection]:
+    def _pool(self) -> ConnectionPool[Connection]:
         pool = self._pools.get(os.getpid())
         if pool is None:
             if self._is_closed:
                 raise StoreError(f"{self.name}: the log has been closed")
             # Reconnecting gives up soon, and the next caller starts it afresh. Left to itself,
             # it backs off for minutes and stays away long after the server is back.
-            new = ConnectionPool[_Connection](
+            new = ConnectionPool[Connection](
+                connection_class=Connection,
                 kwargs=self._settings,
                 configure=_prepare_unless_pooled,
                 min_size=1,
@@ -276,20 +280,20 @@ class Postgres(Database):
     def _keep_writers_out(self, execute: Execute) -> None:
         execute(f"LOCK {', '.join(tables_in(self.format_of(execute)))} IN EXCLUSIVE MODE")
 
-    def _open(self, connection: _Connection, *, create: bool, migrate: bool) -> None:
+    def _open(self, connection: Connection, *, create: bool, migrate: bool) -> None:
         if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
             raise StoreError(f"{self.name}: the database's encoding is {encoding}, not UTF8")
-        stored_format = self.format_of(partial(_execute, connection), may_be_empty=create)
+        stored_format = self.format_of(connection.rows_of, may_be_empty=create)
         if migrate and stored_format < FORMAT_VERSION:
             with _locked(connection):
                 self._migrate(connection, FORMAT_VERSION)
-        execute = partial(_execute, connection)
+        execute = connection.rows_of
         if migrate and shard_count(execute) and sampled_columns(execute):
             with _locked(connection):
                 stop_sampling(execute)
 
-    def _migrate(self, connection: _Connection, wanted_format: int) -> None:
-        execute = partial(_execute, connection)
+    def _migrate(self, connection: Connection, wanted_format: int) -> None:
+        execute = connection.rows_of
         if (stored_format := self.format_of(execute)) >= wanted_format:
             return
         if is_sharded := shard_count(execute):
@@ -322,11 +326,10 @@ class Postgres(Database):
 
 
 @contextmanager
-def _transaction(connection: _Connection) -> Generator[None]:
+def _transaction(connection: Connection) -> Generator[None]:
     with connection.transaction():
         # Whatever the server's default, each statement must see what committed during a wait.
-        _execute(
-            connection,
+        connection.rows_of(
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s'; "
             "SET LOCAL idle_in_transaction_session_timeout = '30s'",
         )
@@ -334,27 +337,16 @@ def _transaction(connection: _Connection) -> Generator[None]:
 
 
 @contextmanager
-def _locked(connection: _Connection) -> Generator[Execute]:
+def _locked(connection: Connection) -> Generator[Execute]:
     with _transaction(connection):
-        _execute(connection, _LOCK)
-        yield partial(_execute, connection)
+        connection.rows_of(_LOCK)
+        yield connection.rows_of
 
 
-def _prepare_unless_pooled(connection: _Connection) -> None:
+def _prepare_unless_pooled(connection: Connection) -> None:
     """A pooler names a process of its own making, and may give each transaction another server."""
-    if _execute(connection, "SELECT pg_backend_pid()") == [(connection.info.backend_pid,)]:
+    if connection.rows_of("SELECT pg_backend_pid()") == [(connection.info.backend_pid,)]:
         connection.prepare_threshold = _RUNS_BEFORE_PREPARING
-
-
-def _execute(connection: _Connection, sql: str, values: Sequence[Any] = ()) -> Rows:
-    cursor = connection.execute(_numbered(sql), values or None)
-    return [] if cursor.rownumber is None else cursor.fetchall()
-
-
-@lru_cache(maxsize=256)
-def _numbered(sql: str) -> bytes:
-    first, *rest = sql.split("?")
-    return (first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))).encode()
 
 
 def _as_json(value: Any) -> bytes | None:

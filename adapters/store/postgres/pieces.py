@@ -24,12 +24,9 @@ def in_pieces(
     more = Change(row, row.revision, [], [], [])
     for some in _runs(events, lambda event: len(event.state)):
         yield some, more
-    runs = list(_runs(change.attempts, lambda attempt: len(json.encode(attempt))))
-    # Skills are written only beside attempts.
-    last = runs.pop() if runs else []
-    for attempts in runs:
+    for attempts in _runs(change.attempts, lambda attempt: len(json.encode(attempt))):
         yield [], replace(more, attempts=attempts)
-    yield [], replace(change, replaces=row.revision, attempts=last, replaces_attempts=False)
+    yield [], replace(change, replaces=row.revision, attempts=[], replaces_attempts=False)
 
 
 def _runs(items: Sequence[T], length_of: Callable[[T], int]) -> Iterator[list[T]]:

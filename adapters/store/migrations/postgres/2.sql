@@ -64,16 +64,17 @@ ALTER TABLE tutorlog_chats ADD COLUMN search TEXT COLLATE "C" NOT NULL DEFAULT '
 ALTER TABLE tutorlog_chats ADD COLUMN finding_counts TEXT COLLATE "C" NOT NULL DEFAULT '{}';
 ALTER TABLE tutorlog_chats ADD COLUMN attention_at BIGINT;
 
+-- Numbers come first, so that none is padded.
 CREATE TABLE tutorlog_steps (
-    chat_id TEXT COLLATE "C" NOT NULL,
-    position INTEGER NOT NULL,
     made_at BIGINT NOT NULL,
-    provider TEXT COLLATE "C",
-    model TEXT COLLATE "C",
+    position INTEGER NOT NULL,
     input_tokens INTEGER NOT NULL,
     output_tokens INTEGER NOT NULL,
     cache_read_tokens INTEGER NOT NULL,
     cache_write_tokens INTEGER NOT NULL,
+    chat_id TEXT COLLATE "C" NOT NULL,
+    provider TEXT COLLATE "C",
+    model TEXT COLLATE "C",
     PRIMARY KEY (chat_id, position)
 );
 
@@ -199,12 +200,13 @@ END $$;
 
 -- A function makes a command one round trip, and its plans are cached even behind PgBouncer,
 -- where prepared statements are not. `lines` holds an event a line: its type, a space, its JSON.
+-- The state and the fold come apart from their row, since JSON in JSON is slow to parse.
 -- With `sole_key_at`, no other chat may hold the answer's key at that time.
 DROP FUNCTION tutorlog_write;
 CREATE FUNCTION tutorlog_write(
-    chat text, replaces bigint, chat_row json, first_version integer, lines text,
-    replaces_attempts boolean, attempts json, skills json, new_answer json, sole_key_at bigint,
-    import_digest text, steps json
+    chat text, replaces bigint, chat_row json, new_state text, new_fold text,
+    first_version integer, lines text, replaces_attempts boolean, attempts json, skills json,
+    new_answer json, sole_key_at bigint, import_digest text, steps json
 ) RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '15s' AS $$
 DECLARE
     c tutorlog_chats := json_populate_record(NULL::tutorlog_chats, chat_row);
@@ -218,6 +220,8 @@ BEGIN
     END IF;
     IF replaces IS NULL THEN
         c.published := 0;
+        c.state := new_state;
+        c.fold := new_fold;
         INSERT INTO tutorlog_chats VALUES (c.*) ON CONFLICT DO NOTHING;
     ELSE
         UPDATE tutorlog_chats SET
@@ -228,8 +232,8 @@ BEGIN
             pending_dismissal = c.pending_dismissal, pending_question = c.pending_question,
             needs_continuation = c.needs_continuation, phase = c.phase, coverage = c.coverage,
             calls_acked = c.calls_acked, calls_errored = c.calls_errored,
-            calls_dangling = c.calls_dangling, stray_results = c.stray_results, state = c.state,
-            fold = c.fold, activity = c.activity, findings = c.findings,
+            calls_dangling = c.calls_dangling, stray_results = c.stray_results, state = new_state,
+            fold = new_fold, activity = c.activity, findings = c.findings,
             findings_version = c.findings_version, turn_id = c.turn_id,
             turn_expires_at = c.turn_expires_at, revision = c.revision, size = c.size,
             search = c.search, finding_counts = c.finding_counts, attention_at = c.attention_at
@@ -262,6 +266,8 @@ BEGIN
                 kind = excluded.kind, shown = excluded.shown, solved = excluded.solved,
                 arguments = excluded.arguments, tenant = excluded.tenant;
         END LOOP;
+    END IF;
+    IF skills IS NOT NULL THEN
         FOR s IN SELECT * FROM json_populate_recordset(NULL::tutorlog_attempt_skills, skills) LOOP
             INSERT INTO tutorlog_attempt_skills VALUES (chat, s.position, s.skill)
             ON CONFLICT DO NOTHING;
@@ -269,8 +275,8 @@ BEGIN
     END IF;
     IF steps IS NOT NULL THEN
         INSERT INTO tutorlog_steps
-        SELECT chat, position, made_at, provider, model,
-               input_tokens, output_tokens, cache_read_tokens, cache_write_tokens
+        SELECT made_at, position, input_tokens, output_tokens, cache_read_tokens,
+               cache_write_tokens, chat, provider, model
         FROM json_populate_recordset(NULL::tutorlog_steps, steps);
     END IF;
     IF new_answer IS NOT NULL THEN
