@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..domain.chat import Chat
-from ..domain.events import Event, RecordImported
+from ..domain.events import ChatErased, Event, RecordImported
 from ..domain.slot import Problem
 from .active_problem import ActiveProblem
 from .findings import Finding, FindingsFold
@@ -22,15 +22,18 @@ class Report(ChatState):
 class Replay:
     def __init__(self, chat_id: str, events: Iterable[Event] = ()) -> None:
         self.chat = Chat(chat_id)
-        self.problems: dict[int, Problem] = {}
-        self.audit = FindingsFold(self.chat)
         # Those of its imports. Format 1 noted none, which is an empty one here.
         self.digests: set[str] = set()
+        self._start_blank()
+        self.extend(events)
+
+    def _start_blank(self) -> None:
+        self.problems: dict[int, Problem] = {}
+        self.audit = FindingsFold(self.chat)
         self.steps: list[StepRow] = []
         # What its newest import found, and at which version.
         self._imported: tuple[list[Finding], int] = ([], -1)
         self._standing: FindingCounts = {}
-        self.extend(events)
 
     def extend(self, events: Iterable[Event]) -> None:
         chat = self.chat
@@ -46,6 +49,9 @@ class Replay:
                 self._imported = (self.audit.findings(), chat.version)
                 self._standing = counts_of(self._imported[0])
                 self.digests.add(event.data.get("digest", ""))
+            elif kind is ChatErased:
+                # It can come while the log is being read, and nothing follows it.
+                self._start_blank()
             for problem in effect.problems:
                 problems[problem.position] = problem
 

@@ -51,6 +51,8 @@ class Database(ABC):
     find_text: str
     bytes_in: str
     by_code_point: str
+    # A text as the driver gives it soonest to a parser, which also takes bytes.
+    undecoded = "{}"
 
     @property
     def is_sharded(self) -> bool:
@@ -106,6 +108,9 @@ class Database(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def give_way(self, began: float) -> None:  # noqa: B027
+        """Between the batches of a long job, the last of which `began` at that monotonic time."""
 
     def drop_deleted_text(self) -> None:  # noqa: B027
         """After an erasure: quickly remove what the files still hold of it, as far as it can."""

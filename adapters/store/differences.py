@@ -17,6 +17,7 @@ from ...projections.standing import FindingCounts
 from ...projections.summary import state_of
 from ..clock import now_ms
 from .damage import require_known_rules
+from .database import Rows
 from .rows import (
     ATTEMPT_COLUMNS,
     DERIVED_CHAT_COLUMNS,
@@ -47,9 +48,9 @@ class Difference(ReadModel):
 @dataclass(slots=True)
 class StoredRows:
     chat: ChatRow | None = None
-    attempts: dict[int, tuple[Any, ...]] = field(default_factory=dict[int, tuple[Any, ...]])
+    attempts: Rows = field(default_factory=Rows)
     skills: set[tuple[Any, ...]] = field(default_factory=set[tuple[Any, ...]])
-    steps: dict[int, tuple[Any, ...]] = field(default_factory=dict[int, tuple[Any, ...]])
+    steps: Rows = field(default_factory=Rows)
 
 
 def compare(stored: StoredRows, replay: Replay, findings: FindingCounts) -> list[Difference]:
@@ -67,11 +68,11 @@ def compare(stored: StoredRows, replay: Replay, findings: FindingCounts) -> list
     else:
         found.append(Difference(where="tutorlog_chats", stored=None, replayed=A_ROW))
     attempts = [attempt_row(chat, problem) for problem in replay.problems.values()]
-    true_attempts = {attempt.position: attempt_values(attempt) for attempt in attempts}
+    true_attempts = list(map(attempt_values, attempts))
     found += _in_rows("tutorlog_attempts", ATTEMPT_COLUMNS, stored.attempts, true_attempts)
-    true_steps = {step.position: astuple(step) for step in step_rows(replay.steps)}
+    true_steps = list(map(astuple, step_rows(replay.steps)))
     found += _in_rows("tutorlog_steps", STEP_COLUMNS, stored.steps, true_steps)
-    true_skills = {skill for attempt in attempts for skill in skill_values(attempt)}
+    true_skills = {skill for a in attempts if a.targets for skill in skill_values(a)}
     for skill in sorted(true_skills ^ stored.skills):
         sides = (skill[2], None) if skill in stored.skills else (None, skill[2])
         found += _in_value(f"tutorlog_attempt_skills[{skill[1]}]", *sides)
@@ -84,16 +85,16 @@ def is_endless(turn_id: str | None, expires_at: int) -> bool:
 
 
 def _in_rows(
-    table: str,
-    columns: tuple[str, ...],
-    stored: dict[int, tuple[Any, ...]],
-    replayed: dict[int, tuple[Any, ...]],
+    table: str, columns: tuple[str, ...], stored: Rows, replayed: Rows
 ) -> list[Difference]:
     found: list[Difference] = []
     if stored != replayed:
-        for position in sorted(stored.keys() | replayed.keys()):
-            rows = stored.get(position), replayed.get(position)
-            found += _in_row(f"{table}[{position}]", columns, *rows)
+        key = columns.index("position")
+        ours, true = ({row[key]: row for row in rows} for rows in (stored, replayed))
+        for position in sorted(ours.keys() | true.keys()):
+            found += _in_row(
+                f"{table}[{position}]", columns, ours.get(position), true.get(position)
+            )
     return found
 
 

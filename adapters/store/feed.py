@@ -70,7 +70,7 @@ class Feed:
             if len(waiting) < _CHATS_AT_ONCE:
                 return
             last_chat = waiting[-1][0]
-            give_way(began)
+            self._database.give_way(began)
 
     def _require_issued(self, position: int, tenant: str | None) -> None:
         # After a restore such positions are given out again, to events that the reader would miss.
@@ -149,11 +149,6 @@ class Feed:
             for chat_id, version, topic, position, data in rows
         ]
         return items, items[-1][0].id if is_full else reached
-
-
-def give_way(began: float) -> None:
-    """Between batches. On SQLite other processes' writers poll for the lock, and need a gap."""
-    time.sleep(min(time.monotonic() - began, 0.1))
 
 
 def last_position(execute: Execute) -> int:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from pydantic import ValidationError
@@ -21,6 +23,7 @@ from .database import Conflict, marks
 from .differences import A_ROW, Difference, StoredRows, compare, is_endless
 from .heal_feed import heal_feed, with_damaged_feed
 from .imports import heal_digests, stored_digests
+from .recorder import is_small
 from .repository import refold
 from .rows import (
     ATTEMPT_COLUMNS,
@@ -33,6 +36,7 @@ from .rows import (
 )
 from .writer import Writer
 
+_but_the_first = itemgetter(slice(1, None))
 _CHATS_AT_ONCE = 100
 _BYTES_AT_ONCE = 64 * MIB
 # A chat that has not been written since format 1 has no size yet.
@@ -85,11 +89,12 @@ class Healer:
             stored = self._stored_rows(keys)
             unfed = with_damaged_feed(self._query, keys)
             digests = stored_digests(self._app.database, keys)
+            small = [key for key in keys if (row := stored[key].chat) and is_small(row.size)]
+            logs = self._app.chat_recorder.logs_of(small) if small else {}
             for key in keys:
                 chat_id = from_column(key)
                 try:
-                    row = stored[key].chat
-                    replay = self._app.chats.replay(chat_id, size=row.size if row else 0)
+                    replay = self._app.chats.replay(chat_id, log=logs.pop(key, None))
                     differences = self._heal_chat(replay, stored[key], dry_run=dry_run)
                     differences += heal_digests(
                         self._app.database, key, replay.digests, digests[key], dry_run=dry_run
@@ -204,11 +209,11 @@ class Healer:
         for row in select("tutorlog_chats", *CHAT_COLUMNS):
             stored[row[0]].chat = ChatRow(*row)
         for row in select("tutorlog_attempts", *ATTEMPT_COLUMNS):
-            stored[row[0]].attempts[row[1]] = row
+            stored[row[0]].attempts.append(row)
         for row in select("tutorlog_attempt_skills", "chat_id", "position", "skill"):
             stored[row[0]].skills.add(row)
-        for row in select("tutorlog_steps", "chat_id", *STEP_COLUMNS):
-            stored[row[0]].steps[row[1]] = row[1:]
+        for key, rows in groupby(select("tutorlog_steps", "chat_id", *STEP_COLUMNS), itemgetter(0)):
+            stored[key].steps += map(_but_the_first, rows)
         return stored
 
 

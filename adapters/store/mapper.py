@@ -84,12 +84,11 @@ def stored_form(events: Iterable[Event]) -> list[StoredEvent]:
 
 
 def events_from(chat_id: str, rows: Rows) -> list[Event]:
+    """From rows that begin with version, type and data."""
     try:
-        return [
-            EVENT_TYPES[topic](chat_id, version, _decode(data)) for version, topic, data in rows
-        ]
+        return [EVENT_TYPES[row[1]](chat_id, row[0], _decode(row[2])) for row in rows]
     except KeyError as error:
         cause = f"this release knows no event of type {error}"
-    except (DecodeError, RecursionError) as error:
+    except (DecodeError, UnicodeError, RecursionError) as error:
         cause = f"a stored event is damaged ({error})"
     raise unreadable(chat_id, cause)

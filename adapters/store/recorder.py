@@ -3,6 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +13,7 @@ from eventsourcing.persistence import ApplicationRecorder, Notification, StoredE
 from ...domain.errors import Unavailable
 from ...domain.limits import MAX_PAGE_BYTES
 from ..telemetry import logger
-from .database import Database, Rows
+from .database import Database, Rows, marks
 from .feed import Feed
 from .rows import to_column
 
@@ -48,12 +50,21 @@ class ChatRecorder(ApplicationRecorder):
         """Version, type and data of each event."""
         return self.database.query(*_selection(chat_id, gt, lte, desc=desc, limit=limit))
 
-    def whole(self, chat_id: str, size: int, up_to: int | None = None) -> Iterator[Rows]:
+    def whole(self, chat_id: str, size: int) -> Iterator[Rows]:
         """In batches, unless the chat's `size` is known to be small. Measuring rows takes time."""
-        if not 0 < size <= _PAGES_READ_AT_ONCE * MAX_PAGE_BYTES:
-            yield from (rows for rows, _ in self.batches(chat_id, lte=up_to))
-        elif rows := self.select_rows(chat_id, gt=None, lte=up_to, desc=False, limit=None):
+        if not is_small(size):
+            yield from (rows for rows, _ in self.batches(chat_id))
+        elif rows := self.select_rows(chat_id, gt=None, lte=None, desc=False, limit=None):
             yield rows
+
+    def logs_of(self, keys: list[str]) -> dict[str, Rows]:
+        """The same rows for several small chats, in one query, by `chat_id` column."""
+        rows = self.database.query(
+            f"SELECT version, type, {self.database.undecoded.format('data')}, chat_id "
+            f"FROM tutorlog_events WHERE chat_id IN ({marks(len(keys))}) ORDER BY chat_id, version",
+            keys,
+        )
+        return {key: list(log) for key, log in groupby(rows, itemgetter(3))}
 
     def batches(
         self,
@@ -142,6 +153,11 @@ class PollingSubscription(Subscription[ApplicationRecorder]):
             else:
                 self._stopped.wait(_POLL_SECONDS)
         raise StopIteration
+
+
+def is_small(size: int) -> bool:
+    """Whether a chat of this size can be read at once. Zero is a size that is not known."""
+    return 0 < size <= _PAGES_READ_AT_ONCE * MAX_PAGE_BYTES
 
 
 def _selection(

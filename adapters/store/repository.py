@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -19,6 +20,7 @@ from ...projections.standing import counts_of, still_standing
 from ...projections.summary import ChatState, state_of
 from ...projections.usage import TELLS_OF_STEPS, note_step
 from .damage import EVENTS_MISSING, folding, require_known_rules, unreadable
+from .database import Rows
 from .growth import grown_size
 from .mapper import ChatEventStore, events_from, stored_form
 from .recorder import ChatRecorder
@@ -107,29 +109,18 @@ class ChatRepository(Repository[str]):
         head, revision, *columns = self._recorder.database.query(_LOAD, (key, key))[0]
         return Stored(head) if revision is None else Stored(head, revision, *columns)
 
-    def replay(self, chat_id: str, *, up_to: int | None = None, size: int = 0) -> Replay:
-        """Keeps no event, so its memory does not follow the length of the chat's texts."""
-        replay = replayed(chat_id, self._events(chat_id, up_to, size))
-        # If the erasure came while the log was read, the folds hold what was before it.
-        return replayed(chat_id, self.whole_log(chat_id)) if replay.chat.erased else replay
+    def replay(self, chat_id: str, *, up_to: int | None = None, log: Rows | None = None) -> Replay:
+        """Keeps no event, so its memory does not follow the length of the chat's texts.
+
+        `log` is all its rows, if the caller has read them.
+        """
+        pages = [log] if log else (rows for rows, _ in self._recorder.batches(chat_id, lte=up_to))
+        return replayed(chat_id, chain.from_iterable(_complete(chat_id, pages)))
 
     def whole_log(self, chat_id: str) -> list[Event]:
-        events = list(self._events(chat_id, None))
+        pages = (rows for rows, _ in self._recorder.batches(chat_id))
+        events = list(chain.from_iterable(_complete(chat_id, pages)))
         return events[-1:] if events and type(events[-1]) is ChatErased else events
-
-    def _events(self, chat_id: str, up_to: int | None, size: int = 0) -> Iterator[Event]:
-        """With none missing, read a page at a time. An erasure can end them early."""
-        version = 0
-        for rows in self._recorder.whole(chat_id, size, up_to):
-            events = events_from(chat_id, rows)
-            if type(events[-1]) is ChatErased:
-                yield events[-1]
-                return
-            has_start = version or type(events[0]) is ChatStarted
-            version += len(events)
-            if events[-1].originator_version != version or not has_start:
-                raise unreadable(chat_id, EVENTS_MISSING)
-            yield from events
 
     def change_of(self, chat: Chat) -> tuple[list[StoredEvent], Change]:
         """The chat's pending events as they are stored, and the rows that commit with them."""
@@ -163,6 +154,21 @@ class ChatRepository(Repository[str]):
         if events and type(events[-1]) is RecordImported:
             change.digest = events[-1].data.get("digest")
         return encoded, change
+
+
+def _complete(chat_id: str, pages: Iterable[Rows]) -> Iterator[list[Event]]:
+    """With no event missing. An erasure can end them early."""
+    version = 0
+    for rows in pages:
+        events = events_from(chat_id, rows)
+        if type(events[-1]) is ChatErased:
+            yield events[-1:]
+            return
+        has_start = version or type(events[0]) is ChatStarted
+        version += len(events)
+        if events[-1].originator_version != version or not has_start:
+            raise unreadable(chat_id, EVENTS_MISSING)
+        yield events
 
 
 def _snapshot(chat_id: str, stored: Stored) -> Chat | None:

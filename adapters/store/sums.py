@@ -12,7 +12,7 @@ from ...domain.chat import RULES_VERSION
 from ...domain.errors import StoreError
 from ..telemetry import logger
 from .database import Database, Execute, Rows
-from .feed import Feed, give_way, last_position
+from .feed import Feed, last_position
 from .rows import to_column
 from .shares import Share, Topic, exchange, scope_of, shares_of
 
@@ -106,7 +106,7 @@ def _catch_up(database: Database) -> int:
             if position < head:
                 position = _discard(execute) if position < 0 else _count(execute, position, head)
         if position < head:
-            give_way(began)
+            database.give_way(began)
     return head
 
 

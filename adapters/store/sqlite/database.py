@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 import weakref
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -48,6 +49,7 @@ class SQLite(Database):
     find_text = "instr"
     bytes_in = "length(CAST({} AS BLOB))"
     by_code_point = "BINARY"
+    undecoded = "CAST({} AS BLOB)"
 
     def __init__(self, path: Path, *, create: bool, timeout: float, migrate: bool = True) -> None:
         self.name = str(path)
@@ -126,6 +128,10 @@ class SQLite(Database):
 
     def key_is_taken(self, execute: Execute, answer: Answer, now: int) -> bool:
         return key_is_taken(execute, answer, now)
+
+    def give_way(self, began: float) -> None:
+        # Other processes' writers poll for the lock, and need a gap.
+        time.sleep(min(time.monotonic() - began, 0.1))
 
     def drop_deleted_text(self) -> None:
         self._sweeper.after_erasure()
