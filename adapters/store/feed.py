@@ -6,6 +6,7 @@ its own and numbers whatever has committed. `tutorlog_feed` keeps the numbers, a
 of one chat's events. A chat's `published` column only says where to look for more.
 """
 
+import sys
 import time
 from itertools import chain
 
@@ -55,10 +56,10 @@ class Feed:
         self.publish()
         return last_position(self._database.query)
 
-    def publish(self) -> None:
-        """Number all that had committed when this call began."""
+    def publish(self, most_batches: int = sys.maxsize) -> bool:
+        """Number all that had committed when this call began. False if the batches ran out."""
         last_chat = ""
-        while True:
+        for _ in range(most_batches):
             waiting = self._database.query(
                 f"{_UNPUBLISHED} AND chat_id > ? ORDER BY chat_id LIMIT {_CHATS_AT_ONCE}",
                 [last_chat],
@@ -68,9 +69,10 @@ class Feed:
                 with self._database.exclusively() as execute:
                     self._number(execute, [chat_id for chat_id, _ in waiting])
             if len(waiting) < _CHATS_AT_ONCE:
-                return
+                return True
             last_chat = waiting[-1][0]
             self._database.give_way(began)
+        return False
 
     def _require_issued(self, position: int, tenant: str | None) -> None:
         # After a restore such positions are given out again, to events that the reader would miss.

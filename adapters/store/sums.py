@@ -5,6 +5,7 @@ in `tutorlog_summed`. Every batch is one transaction, so a reader can stop anywh
 """
 
 import time
+from sys import maxsize
 
 from msgspec import DecodeError
 
@@ -20,6 +21,9 @@ _CHATS_AT_ONCE = 200
 _EVENTS_AT_ONCE = 20_000
 _POSITIONS_AT_ONCE = 50_000
 _DELETIONS_AT_ONCE = 2000
+_FEWEST_BATCHES = 6
+# Summing their rows takes about as long as one batch.
+_EVENTS_WORTH_A_BATCH = 60_000
 # The position while old sums are being deleted.
 _DISCARDED = -1
 # A damaged feed can end before the position, and would then give it out again.
@@ -34,11 +38,12 @@ def read(
 ) -> Rows | None:
     """Rows of name, detail, period, tier and five counts, with all that had committed.
 
-    None if they cannot be brought up to date, as on a replica. The caller then sums for itself.
+    None if they are not soon up to date, as on a replica or after a large import.
     """
     scope = scope_of(topic, tenant and to_column(tenant))
     try:
-        head = _catch_up(database)
+        if (head := _catch_up(database, is_awaited=True)) is None:
+            return None
         # With the position in one statement, since anyone may discard the sums at any time.
         rows = database.query(
             "SELECT name, detail, period, tier, n1, n2, n3, n4, n5 FROM tutorlog_summed "
@@ -87,11 +92,19 @@ def _basis() -> str:
     return f"rules {RULES_VERSION}, {list_version()}"
 
 
-def _catch_up(database: Database) -> int:
-    head, basis = Feed(database).head(), _basis()
+def _catch_up(database: Database, *, is_awaited: bool = False) -> int | None:
+    """The position that the sums must have reached to be current, or None if it is not known.
+
+    For a reader, it stops after about the time that summing every row takes.
+    """
+    basis = _basis()
     found = database.query(_POSITION, [basis])
     position, may_restart = found[0][0] if found else _DISCARDED, not found
-    while head and position < head:
+    most = _FEWEST_BATCHES + position // _EVENTS_WORTH_A_BATCH if is_awaited else maxsize
+    is_numbered, head = Feed(database).publish(most), last_position(database.query)
+    for _ in range(most if is_numbered else 1):
+        if not head or position >= head:
+            break
         with database.exclusively() as execute:
             began = time.monotonic()
             if found := execute(_POSITION, [basis]):
@@ -107,7 +120,7 @@ def _catch_up(database: Database) -> int:
                 position = _discard(execute) if position < 0 else _count(execute, position, head)
         if position < head:
             database.give_way(began)
-    return head
+    return head if is_numbered else None
 
 
 def _discard(execute: Execute) -> int:

@@ -85,6 +85,9 @@ async def across_chats(bench):
                 loads = {size: partial(progress, size, turns) for size in servers}
                 times = await race(loads, lambda load, *rest: load(*rest), rounds)
                 yield line(view, times, within=target)
+                for log in logs.values():
+                    # As the server does every ten minutes.
+                    log.maintain()
             for size, log in logs.items():
                 counted = sum(usage.steps for usage in log.usage("day"))
                 expect(size, "steps", counted, sum(usage.steps for usage in log.usage("learner")))

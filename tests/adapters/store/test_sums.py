@@ -17,7 +17,7 @@ from support.databases import sql
 from tutorlog import ErasedChat, TutorLog
 from tutorlog.adapters import prices
 from tutorlog.adapters.cli.databases import copy
-from tutorlog.adapters.store import shares, sums, totals
+from tutorlog.adapters.store import feed, shares, sums, totals
 from tutorlog.adapters.store.schema import DATA_TABLES
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -36,6 +36,7 @@ def _small_batches(monkeypatch):
     monkeypatch.setattr(sums, "_EVENTS_AT_ONCE", 40)
     monkeypatch.setattr(sums, "_POSITIONS_AT_ONCE", 60)
     monkeypatch.setattr(sums, "_DELETIONS_AT_ONCE", 40)
+    monkeypatch.setattr(sums, "_FEWEST_BATCHES", 1000)
     monkeypatch.setattr(shares, "_ROWS_AT_ONCE", 7)
 
 
@@ -149,6 +150,18 @@ def test_a_reader_counts_only_what_has_changed(log):
     with patch.object(sums, "shares_of", wraps=sums.shares_of) as counted:
         assert kept(log) == direct(log)
     assert [call.args[1] for call in counted.call_args_list] == [["f4"]]
+
+
+def test_a_reader_far_behind_answers_from_the_rows_and_leaves_the_rest(log, db, monkeypatch):
+    monkeypatch.setattr(sums, "_FEWEST_BATCHES", 2)
+    monkeypatch.setattr(feed, "_CHATS_AT_ONCE", 2)
+    fill(log)
+    found = log.skills()
+    assert len(sql(db, "SELECT * FROM tutorlog_feed")) == 4
+    assert found == direct(log)[0][0]
+    log.maintain()
+    assert len(sql(db, "SELECT * FROM tutorlog_shares")) == 9
+    assert kept(log) == direct(log)
 
 
 def test_part_of_a_day_is_not_taken_from_the_sums(log):
