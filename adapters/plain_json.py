@@ -1,6 +1,7 @@
 """The door for callers' data: what passes is plain JSON within the limits, and our own copy."""
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -10,12 +11,11 @@ from pydantic_core import PydanticSerializationError, from_json, to_json, to_jso
 
 from ..domain.errors import InvalidInput, TooLarge
 from ..domain.limits import MAX_DOCUMENT_SIZE, MAX_MESSAGE_BYTES, MAX_NESTING, MIB
-from ..domain.size import size_of
+from ..domain.size import at_most, size_of
 from ..domain.validation import faults_of
 
 T = TypeVar("T")
 
-# So few bytes are far within every limit, whatever they hold.
 _LITTLE = MIB // 4
 
 
@@ -24,38 +24,38 @@ def plain(value: Any, what: str, *, exclude_none: bool = False) -> Any:
     return _decoded(_encoded(value, what, exclude_none=exclude_none), what)
 
 
-def plain_items(values: list[Any], what: str) -> list[Any]:
+def plain_items(values: Iterable[Any], what: str) -> list[Any]:
     """The limits of a message apply to each item, and that of a document to all together."""
     items: list[Any] = []
-    size = 0
-    while (start := len(items)) < len(values):
-        # Together is quicker, while they are small and sound.
-        count, together = _small_run(values, start)
-        with suppress(ValueError):
-            copies = from_json(together, allow_inf_nan=False, cache_strings="keys")
-            if count < len(values):
-                size += size_of(together)
-                copies = _sharing_texts(copies, values[start : start + count])
-            items += copies
-        for index in range(len(items), start + max(count, 1)):
-            value, name = values[index], f"{what} {index}"
-            encoded = _encoded(value, name, exclude_none=False)
-            check_document_size(size := size + size_of(encoded))
-            items.append(_sharing_texts(_decoded(encoded, name), value))
+    # Far from the limit, a size that is too high does no harm, and is much quicker to find.
+    size, measure = 0, at_most
+    for given, run in _runs(values, what):
+        start, together = len(items), b"[%b]" % b",".join(run)
+        size += measure(together)
+        if size > MAX_DOCUMENT_SIZE // 2 and measure is at_most:
+            size, measure = size_of(together) + sum(map(size_of, map(to_json, items))), size_of
         check_document_size(size)
+        try:
+            copies = _decoded(together, what)
+        except InvalidInput:
+            # To name the one at fault. The array's own level does not count against it.
+            copies = [_decoded(each, f"{what} {n}") for n, each in enumerate(run, start)]
+        items += copies if not start and len(together) <= _LITTLE else _sharing_texts(copies, given)
     return items
 
 
-def _small_run(values: list[Any], start: int) -> tuple[int, bytes]:
-    """How many values from there on make a small array, and its JSON."""
-    run: list[bytes] = []
-    size = 0
-    with suppress(PydanticSerializationError, ValueError):
-        for index in range(start, len(values)):
-            if (size := size + len(encoded := to_json(values[index]))) > _LITTLE:
-                break
-            run.append(encoded)
-    return len(run), b"[%b]" % b",".join(run)
+def _runs(values: Iterable[Any], what: str) -> Iterator[tuple[list[Any], list[bytes]]]:
+    """A few values at a time, with the JSON of each: together they are quicker to parse."""
+    given, run, length = list[Any](), list[bytes](), 0
+    for index, value in enumerate(values):
+        encoded = _encoded(value, f"{what} {index}", exclude_none=False)
+        if (length := length + len(encoded)) > _LITTLE and run:
+            yield given, run
+            given, run, length = [], [], len(encoded)
+        given.append(value)
+        run.append(encoded)
+    if run:
+        yield given, run
 
 
 def _sharing_texts(copy: Any, original: Any) -> Any:

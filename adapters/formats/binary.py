@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -29,9 +28,10 @@ def may_hold_bytes(items: list[Any]) -> bool:
 
 def with_base64(value: Any) -> Any:
     # `plain` comes next, and says what is wrong.
-    with suppress(TypeError, ValueError, RecursionError):
+    try:
         return to_builtins(value, enc_hook=_dumped)
-    return value
+    except (TypeError, ValueError, RecursionError):
+        return value
 
 
 def with_bytes(value: Any, original: Any) -> Any:

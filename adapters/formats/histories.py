@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
-from ...domain.messages import ASSISTANT, TOOL, Message
+from ...domain.messages import ASSISTANT, TOOL, Message, message_of
 from ...domain.parts import AWAITS_APPROVAL, Part, Text, ToolResult, text, tool_result, words_in
 from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
 from .base import ErrorTest, Format, error_flag
@@ -35,27 +35,34 @@ def read_history(
     error_pattern: re.Pattern[str] | None = None,
 ) -> list[JsonObject]:
     test: ErrorTest = (lambda t: bool(error_pattern.search(t))) if error_pattern else reads_as_error
-    messages: list[Message] = []
-    meant, index = as_meant(items), 0
-    try:
-        for index in range(len(meant)):
-            messages += _read(written_in, meant[index], test)
-        if not any(message.calls for message in messages):
-            for index in range(len(meant)):
-                require_no_hidden_call(meant[index])
-    except InvalidInput as error:
-        raise type(error)(f"message {index}: {error}") from None
-    is_blank = all(type(p) is Text and not p.text for message in messages for p in message.parts)
-    if is_blank and meant and all("role" in i and _SAYING_KEYS.isdisjoint(i) for i in meant):
-        keys = some_of(meant[0])
-        raise InvalidInput(f"no message has `content` or `parts`; message 0 has {keys}")
-    if written_in.ends_at_a_pause(meant):
-        _hold_open_calls(messages)
-    stored = _stored([*system, *(_joined(messages) if written_in.joins_replies else messages)])
-    return [
+    meant = as_meant(items)
+    messages = _read_all(written_in, meant, test)
+    stored = _stored(chain(system, _joined(messages) if written_in.joins_replies else messages))
+    record = [
         {**message, "id": f"m{index}", "timestamp": millis_of(message.get("timestamp")) or 0}
         for index, message in enumerate(stored)
     ]
+    if written_in.ends_at_a_pause(meant):
+        _hold_open_calls(record)
+    return record
+
+
+def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> Iterator[Message]:
+    """One at a time, so that a long history is never in memory in a third form."""
+    index, has_calls, is_blank = 0, False, True
+    try:
+        for index in range(len(items)):
+            for message in _read(written_in, items[index], test):
+                has_calls = has_calls or bool(message.calls)
+                is_blank = is_blank and all(type(p) is Text and not p.text for p in message.parts)
+                yield message
+        for index in range(0 if has_calls else len(items)):
+            require_no_hidden_call(items[index])
+    except InvalidInput as error:
+        raise type(error)(f"message {index}: {error}") from None
+    if is_blank and items and all("role" in i and _SAYING_KEYS.isdisjoint(i) for i in items):
+        keys = some_of(items[0])
+        raise InvalidInput(f"no message has `content` or `parts`; message 0 has {keys}")
 
 
 def _read(written_in: Format, item: JsonObject, test: ErrorTest) -> list[Message]:
@@ -80,9 +87,9 @@ def _flagged(part: Part, item: JsonObject | None) -> Part:
     return tool_result(part.call_id, part.name, parts, is_error=flag, own=part.block)
 
 
-def _hold_open_calls(messages: list[Message]) -> None:
+def _hold_open_calls(record: list[JsonObject]) -> None:
     answered: set[str] = set()
-    for message in reversed(messages):
+    for message in map(message_of, reversed(record)):
         answered.update(part.call_id for part in message.parts if type(part) is ToolResult)
         if message.role == ASSISTANT:
             for call in message.calls:
@@ -112,7 +119,7 @@ def is_aside(message: Message) -> bool:
     return message.role not in (ASSISTANT, TOOL) and bool(message.own.get("excludeFromContext"))
 
 
-def _joined(messages: list[Message]) -> Iterator[Message]:
+def _joined(messages: Iterable[Message]) -> Iterator[Message]:
     for is_reply, group in groupby(messages, key=lambda m: m.role == ASSISTANT or is_aside(m)):
         whole = list(group)
         run = [message for message in whole if message.role == ASSISTANT]

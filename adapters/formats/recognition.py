@@ -71,7 +71,7 @@ def history_in(document: Any, format_name: str | None = None) -> History:
     if key is None and not listed:
         raise UnknownFormat(_what_stands_for_messages(wrapper))
     given = wrapper[key] if key else listed
-    items = plain_items(with_base64(given) if may_hold_bytes(given) else given, "message")
+    items = plain_items(map(with_base64, given) if may_hold_bytes(given) else given, "message")
     for index, item in enumerate(items):
         if type(item) is not dict:
             raise (InvalidInput if index else UnknownFormat)(f"message {index} is not an object")

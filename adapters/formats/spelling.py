@@ -11,14 +11,22 @@ from .marks import names_a_call_or_result
 _OTHER_NAMES = {"human": "user", **dict.fromkeys(("ai", "bot", "chatbot", "gpt"), "assistant")}
 _ROLES = {role: role for role in ("system", "user", "assistant", "model", "tool")} | _OTHER_NAMES
 _USUAL = {"", *_ROLES.values()}
+_LISTS = ("content", "parts", "toolInvocations", "toolCalls")
 _MODELS_ROLES = ("assistant", "model")
 
 
 def as_meant(saved: list[JsonObject]) -> list[JsonObject]:
     """An item that needs no change is the same object."""
-    items = [item if as_text(item.get("role")) in _USUAL else _renamed(item) for item in saved]
-    for key in ("content", "parts", "toolInvocations", "toolCalls"):
-        if _is_stored_as_text(items, key):
+    items: list[JsonObject] = []
+    # Found in the same pass, since each pass over a long history misses the processor's cache.
+    doubted: set[str] = set()
+    for item in saved:
+        items.append(item if as_text(item.get("role")) in _USUAL else _renamed(item))
+        for key in _LISTS:
+            if key in item and type(item[key]) is str and item[key].startswith("["):
+                doubted.add(key)
+    for key in _LISTS:
+        if key in doubted and _is_stored_as_text(items, key):
             items = [_unwrapped(item, key) for item in items]
     return items
 

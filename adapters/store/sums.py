@@ -100,7 +100,7 @@ def _catch_up(database: Database, *, is_awaited: bool = False) -> int | None:
     basis = _basis()
     found = database.query(_POSITION, [basis])
     position, may_restart = found[0][0] if found else _DISCARDED, not found
-    most = _FEWEST_BATCHES + position // _EVENTS_WORTH_A_BATCH if is_awaited else maxsize
+    most = _FEWEST_BATCHES + abs(position) // _EVENTS_WORTH_A_BATCH if is_awaited else maxsize
     is_numbered, head = Feed(database).publish(most), last_position(database.query)
     for _ in range(most if is_numbered else 1):
         if not head or position >= head:

@@ -208,7 +208,7 @@ def test_the_machine_catches_a_problem_that_counts_without_its_ack(sqlite_log, m
 
     def count_at_once(chat, event, at):
         effect = called(chat, event, at)
-        chat_rules._count_acked_call(chat, effect.call, None)
+        chat_rules._count_acked_call(chat, effect.call, {})
         return effect
 
     monkeypatch.setitem(chat_rules._RULES, ToolCalled, count_at_once)

@@ -48,13 +48,15 @@ def test_readers_tailing_16_writers_miss_and_repeat_nothing(db, log):
 
 
 def test_a_late_commit_is_neither_skipped_nor_waited_for(postgres_db, monkeypatch):
-    with TutorLog(postgres_db) as log, psycopg.connect(postgres_db) as slow:
+    with TutorLog(postgres_db) as log, postgres.Connection.connect(postgres_db) as slow:
         late, prompt = log.start_chat().id, log.start_chat().id
         slow.cursor_factory = psycopg.RawCursor
         with monkeypatch.context() as patch:
             # The real write, on a connection that does not commit yet.
-            execute = postgres._execute
-            patch.setattr(postgres, "_execute", lambda _, *statement: execute(slow, *statement))
+            execute = postgres.Connection.rows_of
+            patch.setattr(
+                postgres.Connection, "rows_of", lambda _, *statement: execute(slow, *statement)
+            )
             log.send(late, text("First to write."))
         log.send(prompt, text("First to commit."))
 

@@ -83,6 +83,19 @@ def test_heal_brings_lost_events_back_into_the_feed_in_order(db, log, damage):
     assert [entry.version for entry in whole_feed(log)] == [1, 2, 3, 4]
 
 
+def test_a_damaged_chat_that_is_erased_during_its_repair_stays_erased(db, log, monkeypatch):
+    chat, heal_chat = practised_chat(log), heal.Healer._heal_chat
+    sql(db, "UPDATE tutorlog_chats SET title = 'junk'")
+
+    def erase_first(*arguments, **options):
+        log.erase(chat)
+        return heal_chat(*arguments, **options)
+
+    monkeypatch.setattr(heal.Healer, "_heal_chat", erase_first)
+    log.heal()
+    assert sql(db, "SELECT * FROM tutorlog_attempts") == []
+
+
 def test_heal_leaves_the_longest_lease_and_an_erased_chat_alone(log):
     log.take_lease(practised_chat(log), text("Go."), seconds=3600)
     erased = practised_chat(log)

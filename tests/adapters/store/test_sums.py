@@ -268,7 +268,7 @@ def test_the_sums_are_made_again_for_other_tiers(log, monkeypatch):
 def test_a_reader_gives_way_to_a_release_with_other_prices(log, db, monkeypatch):
     fill(log)
     rival = "UPDATE tutorlog_summed SET basis = 'other'"
-    monkeypatch.setattr(sums, "give_way", lambda _: sql(db, rival))
+    monkeypatch.setattr(log._app.database, "give_way", lambda _: sql(db, rival))
     assert answers(log) == direct(log)
 
 
