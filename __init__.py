@@ -1,5 +1,8 @@
 """An event-sourced backend for AI tutoring chats: a call counts only through its clean ack."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from .adapters.api.answers import GateResult, Imported, OpenCall, Step, TurnLease
 from .adapters.api.async_log import AsyncTurn, AsyncTutorLog
 from .adapters.api.log import TutorLog
@@ -8,8 +11,6 @@ from .adapters.api.turn import Turn
 from .adapters.http.mounting import mount
 from .adapters.store.application import ChatApplication
 from .adapters.store.heal import HealReport
-from .adapters.tutor.deck.cards import load_deck
-from .adapters.tutor.deck.tutor import DeckTutor
 from .adapters.tutor.events import TurnEvent
 from .adapters.tutor.failures import Failure, TutorFailed
 from .adapters.tutor.run_turn import run_turn, run_turn_async
@@ -57,6 +58,19 @@ from .projections.replay import Report
 from .projections.standing import ChatCounts
 from .projections.summary import ChatState
 from .projections.usage import Usage
+
+if TYPE_CHECKING:
+    from .adapters.tutor.deck.cards import load_deck
+    from .adapters.tutor.deck.tutor import DeckTutor
+else:
+    # The deck's patterns take a while to compile, and few programs use it.
+    _IN_THE_DECK = {"load_deck": "cards", "DeckTutor": "tutor"}
+
+    def __getattr__(name: str) -> object:
+        if name not in _IN_THE_DECK:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".adapters.tutor.deck.{_IN_THE_DECK[name]}", __name__), name)
+
 
 __all__ = [
     "ActiveProblem",

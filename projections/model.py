@@ -17,10 +17,6 @@ class ReadModel(BaseModel):
         """For what every command makes. Inner models can be dicts, which costs much less."""
         return cls.__pydantic_validator__.validate_python(fields)
 
-    @classmethod
-    def parsed(cls, json: str | bytes) -> Self:
-        return cls.__pydantic_validator__.validate_json(json)
-
 
 class Items(ReadModel, Generic[Item]):
     """Loops, indexes and counts like its list of `items`."""

@@ -5,9 +5,6 @@ from functools import partial
 from operator import itemgetter
 from typing import Any
 
-from msgspec import Raw, Struct, json
-from pydantic import ValidationError
-
 from ...domain import commands
 from ...domain.chat import RULES_VERSION
 from ...domain.errors import Refused
@@ -29,6 +26,7 @@ from .paging import cut, key_cursor, key_in, page_size
 from .repository import require_present, state_now
 from .rows import ATTEMPT_COLUMNS, attempt_from, from_column, skill_column, to_column
 from .search import matching
+from .states import problem_in, state_in
 from .tenants import within
 from .writer import Writer
 
@@ -50,13 +48,6 @@ _URGENT = "~"
 _COUNTED = ("needs_attention", "has_findings", "pending_question", "pending_problem")
 
 
-class _OnlyItsProblem(Struct, gc=False):
-    active_problem: Raw
-
-
-_decode_problem = json.Decoder(_OnlyItsProblem).decode
-
-
 class Reads:
     def __init__(self, app: ChatApplication, writer: Writer) -> None:
         self._app = app
@@ -64,8 +55,8 @@ class Reads:
         self._find_text = app.database.find_text
         self._page = partial(app.database.query_page, most_bytes=MAX_PAGE_BYTES)
         self._writer = writer
-        size = app.database.bytes_in.format("state")
-        self._small_states = _STATES.format(f"CASE WHEN {size} <= ? THEN state END")
+        size, state = app.database.bytes_in.format("state"), app.database.undecoded.format("state")
+        self._small_states = _STATES.format(f"CASE WHEN {size} <= ? THEN {state} END")
 
     def state(self, chat_id: str) -> ChatState:
         rows = self._query(_STATE, (to_column(chat_id),))
@@ -75,8 +66,7 @@ class Reads:
         """The busiest read, so it leaves the rest of the state unparsed."""
         try:
             ((state,),) = self._query(_BARE_STATE, (to_column(chat_id),))
-            problem = bytes(_decode_problem(state).active_problem)
-            return None if problem == b"null" else ActiveProblem.parsed(problem)
+            return problem_in(state)
         except ValueError:
             return self.state(chat_id).active_problem
 
@@ -269,8 +259,8 @@ def _place_of(row: Row) -> tuple[int, str]:
 def _stored_state(row: tuple[Any, ...]) -> ChatState | None:
     _, _, _, turn_id, turn_expires_at, stored = row
     try:
-        state = ChatState.parsed(stored)
-    except ValidationError:
+        state = state_in(stored)
+    except ValueError:
         return None
     if turn_id and Lease(turn_id, turn_expires_at).is_held(now_ms()):
         return state.during_turn()

@@ -19,6 +19,7 @@ from ...projections.standing import FindingCounts
 from ...projections.summary import ChatState
 from ...projections.usage import StepRow
 from .search import searchable
+from .states import state_column
 
 # PostgreSQL text cannot hold NUL. U+FFFF is a noncharacter, set aside for uses such as this.
 _ESCAPE = "\uffff"
@@ -35,8 +36,6 @@ _ATTEMPT_TEXTS = (
     "tenant",
 )
 _attempt_texts = attrgetter(*_ATTEMPT_TEXTS)
-# pydantic's own dump of a state takes four times as long.
-_encode = json.Encoder(enc_hook=vars).encode
 
 
 def to_column(text: str) -> str:
@@ -120,14 +119,14 @@ def chat_row(chat: Chat, state: ChatState, lease: Lease) -> ChatRow:
         state.calls.errored,
         state.calls.dangling,
         state.stray_results,
-        _encode(state).decode(),
-        _encode(chat.snapshot()).decode(),
+        state_column(state),
+        json.encode(chat.snapshot()).decode(),
         chat.tenant and to_column(chat.tenant),
         searchable(chat),
         findings=sum(counts.values()) if counts else 0,
         turn_id=lease.turn_id,
         turn_expires_at=lease.expires_at,
-        finding_counts=_encode(counts).decode() if counts else "{}",
+        finding_counts=json.encode(counts).decode() if counts else "{}",
         attention_at=attention_at,
     )
 
@@ -156,9 +155,9 @@ def _escaped_step(step: StepRow) -> StepRow:
 def attempt_values(attempt: AttemptRow) -> tuple[Any, ...]:
     """The attempt as its table holds it, in the order of `ATTEMPT_COLUMNS`."""
     row: Any = replace(attempt)
-    row.targets = _encode(attempt.targets).decode() if attempt.targets else "[]"
-    row.shown = _encode(attempt.shown).decode() if attempt.shown else "{}"
-    row.arguments = attempt.arguments and _encode(attempt.arguments).decode()
+    row.targets = json.encode(attempt.targets).decode() if attempt.targets else "[]"
+    row.shown = json.encode(attempt.shown).decode() if attempt.shown else "{}"
+    row.arguments = attempt.arguments and json.encode(attempt.arguments).decode()
     texts = "".join(filter(None, _attempt_texts(attempt)))
     if "\0" in texts or _ESCAPE in texts:
         for name in _ATTEMPT_TEXTS:

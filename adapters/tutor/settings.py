@@ -4,8 +4,6 @@ import os
 from typing import Any
 
 from ...domain.errors import InvalidInput
-from .deck.cards import SHIPPED_DECK, load_deck
-from .deck.tutor import DeckTutor
 from .text_files import read_text
 from .tutor import TurnLimits, Tutor
 
@@ -34,6 +32,9 @@ def tutor_from_settings(
 
         return tutor_named(agent, limits, settings.max_messages, settings.max_tokens)
     if deck or not settings.model:
+        from .deck.cards import SHIPPED_DECK, load_deck
+        from .deck.tutor import DeckTutor
+
         return DeckTutor(load_deck(settings.deck or SHIPPED_DECK), limits=limits)
     prompt = read_text(settings.prompt, "prompt") if settings.prompt else None
     if prompt is not None and not prompt.strip():
