@@ -47,7 +47,7 @@ class TextInput(_MayHaveImages):
 
     type: Literal["text"] = "text"
     text: str = ""
-    images: Images = []
+    images: Images = Field(default_factory=list[Image])
 
 
 class ThinkingInput(_MayHaveImages):
@@ -58,7 +58,7 @@ class ThinkingInput(_MayHaveImages):
     text: str = ""
     commit: bool = False
     position: int | None = None
-    images: Images = []
+    images: Images = Field(default_factory=list[Image])
 
 
 class NextInput(Strict):

@@ -31,6 +31,7 @@ CACHE_BYTES = 128 * MIB
 # What an event takes in memory, folded and rendered, estimated from its stored length.
 _BYTES_PER_EVENT = 1500
 _BYTES_PER_CHARACTER = 2
+_NO_LIMITS = Limits()
 _RECENT_EVENTS = 20
 # An excerpt that falls short is read again four times as long, and at last the whole log is.
 _FURTHEST_REACH = 16
@@ -41,6 +42,8 @@ def tools(format_name: str) -> list[JsonObject]:
 
 
 def limits_of(max_messages: int | None = None, max_tokens: int | None = None) -> Limits:
+    if max_messages is None and max_tokens is None:
+        return _NO_LIMITS
     given = {"max_messages": max_messages, "max_tokens": max_tokens}
     return Limits(*[v if v is None else bounded(v, name, 1, 2**31) for name, v in given.items()])
 

@@ -12,7 +12,7 @@ def searchable(chat: Chat) -> str:
     if chat.erased:
         return ""
     parts = (chat.title, chat.id, chat.learner or "", chat.source or "")
-    return _BREAK.join(map(_folded, parts))
+    return _BREAK.join([part and _folded(part) for part in parts])
 
 
 def matching(q: str, find_text: str, *, titles_only: bool) -> tuple[str, list[str]]:

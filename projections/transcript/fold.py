@@ -1,4 +1,4 @@
-"""Events to repaired messages. Only the newest reply can still change, so all before it settles.
+"""Events to repaired messages. They settle at the next reply, or when every call has its result.
 
 A writer can rely on this:
 
@@ -71,16 +71,16 @@ class TranscriptFold:
                 self._called(event)
                 continue
             if kind is e.ModelReplied:
-                self.settled += self.unsettled()
-                self._reply, self._after_reply = event, []
-                if self._calls:
-                    self._calls, self._results = {}, {}
+                self._settle()
+                self._reply = event
             elif kind in e.INPUT_TYPES:
                 self._after_reply.append(
                     Message(USER, self._seen(_input(event)), event.data, position)
                 )
             elif effect.call:
                 self._results[effect.call.position] = event
+                if len(self._results) == len(self._calls):
+                    self._settle()
             elif kind is e.CompactionMarked:
                 self._compacted(event)
             elif kind is e.MessageNoted or kind is e.PicksMarked:
@@ -94,8 +94,14 @@ class TranscriptFold:
             if kind in e.MESSAGE_TYPES:
                 note_message((position, event.data.get("id")))
 
+    def _settle(self) -> None:
+        self.settled += self.unsettled()
+        self._reply, self._after_reply = None, []
+        if self._calls:
+            self._calls, self._results = {}, {}
+
     def unsettled(self) -> list[Message]:
-        """The newest reply with its results, then whatever else has come since."""
+        """The newest reply with its results, unless it has settled, and what has come since."""
         reply = self._reply
         if reply is None:
             return self._after_reply

@@ -83,10 +83,17 @@ class TranscriptView:
             shaped = lane.shaper.shaped(new, has_media=has_media, is_final=True)
             lane.writer.write(lane.written, lane.writer.fit(shaped))
             lane.done += len(new)
-        writer, written = copy(lane.writer), [*lane.written[:-1], *copied(lane.written[-1:])]
-        rest = lane.shaper.shaped(kept[lane.done :], has_media=has_media, is_final=False)
-        writer.write(written, writer.fit(rest))
-        written = [*copied(written[:1]), *written[1:]] if shared else copied(written)
+        # Writers may change the last message as they add to it, and the first in a request.
+        written = lane.written.copy() if shared else copied(lane.written)
+        if shared and written:
+            written[0], written[-1] = copied((written[0], written[-1]))
+        writer = lane.writer
+        if rest := kept[lane.done :]:
+            writer, old = copy(writer), max(len(written) - 1, 0)
+            rest = lane.shaper.shaped(rest, has_media=has_media, is_final=False)
+            writer.write(written, writer.fit(rest))
+            if not (shared and old):
+                written[old:] = copied(written[old:])
         given = [Message(SYSTEM, [text(prompt)])] if prompt else []
         return writer.request(given + self.fold.system, written)
 

@@ -45,7 +45,7 @@ class Writer(ABC):
 
     @abstractmethod
     def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
-        """It may change the list and its first message."""
+        """It may change the list and its first message, but not the writer."""
 
 
 NewWriter: TypeAlias = Callable[[Sequence[Message]], Writer]
