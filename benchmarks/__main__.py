@@ -10,7 +10,7 @@ import uvloop
 from .contenders import RIVALS
 from .harness import FULL, QUICK, Bench
 from .report import setting, store_tables
-from .rows import ROWS, measure
+from .rows import ROWS, WITHOUT_A_STORE, measure
 from .stores import open_store
 
 STORES = ["sqlite", "postgres"]
@@ -50,7 +50,9 @@ def main():
             with open_store(kind, folder) as store:
                 bench = Bench(store, QUICK if options.quick else FULL, options.rivals, folder)
                 lines = []
-                for row in options.only:
+                # Those that need no database run beside the first one only.
+                done = WITHOUT_A_STORE if versions else ()
+                for row in (row for row in options.only if row not in done):
                     started = time.monotonic()
                     lines += uvloop.run(measure(row, bench))
                     print(f"{kind} {row}: {time.monotonic() - started:.0f} s", file=sys.stderr)

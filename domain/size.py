@@ -9,6 +9,9 @@ SIZE_OF_AN_EVENT = 1024
 _BYTES_AT_ONCE = 2**20
 _BACKSLASH = ord("\\")
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b"{[,:"))
+# With these, UTF-8 starts the controls that the command line prints as six-byte escapes.
+_MAY_BE_ESCAPED = b"\x7f\xc2\xe2"
+_ALL_THAT_ADD_NOTHING = _ALL_BUT_MARKS.translate(None, _MAY_BE_ESCAPED)
 # Such as a call's arguments, which get parsed in their turn.
 _JSON_AS_TEXT = re.compile(rb'"[ \\nrt]*[{[][^"]*')
 # By its first byte in UTF-8, the bytes that a character makes Python take for each in its text.
@@ -37,9 +40,15 @@ def size_of(json: bytes) -> int:
     return size
 
 
+def size_once_exported(json: bytes) -> int:
+    if json.isascii() and _MAY_BE_ESCAPED[0] not in json:
+        return size_of(json)
+    return size_of(json) + 5 * (len(json) - len(json.translate(None, _MAY_BE_ESCAPED)))
+
+
 def at_most(json: bytes) -> int:
-    """Never less than the size, and much quicker to find."""
-    return 4 * len(json) + SIZE_OF_A_MARK * len(json.translate(None, _ALL_BUT_MARKS))
+    """Never less than either size, and much quicker to find."""
+    return 4 * len(json) + SIZE_OF_A_MARK * len(json.translate(None, _ALL_THAT_ADD_NOTHING))
 
 
 def _extra_in(piece: bytes) -> int:

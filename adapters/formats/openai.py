@@ -68,6 +68,7 @@ class OpenAIWriter(Writer):
 
     # True from the start for a server that was named.
     needs_reasoning = needs_signature = False
+    _user_has_spoken = False
 
     def __init__(self, recalled: Sequence[Message]) -> None:
         self._is_named = self.needs_reasoning or self.needs_signature
@@ -120,19 +121,23 @@ class OpenAIWriter(Writer):
             parts = message.parts
             if message.role == ASSISTANT:
                 # Gemini refuses a call that no user message comes before.
-                if not any(each["role"] == USER for each in written) and message.calls:
-                    written.append({"role": USER, "content": wording.OPENING})
+                if not self._user_has_spoken and message.calls:
+                    self._from_user(written, wording.OPENING)
                 written.append(self.reply(message))
             elif message.role == TOOL:
                 # A tool message holds only text, so its images and files follow the last result.
                 attached: list[JsonObject] = []
                 written += [self._result(p, attached) for p in parts if type(p) is ToolResult]
                 if attached:
-                    written.append({"role": USER, "content": attached})
+                    self._from_user(written, attached)
             elif len(parts) == 1 and type(parts[0]) is Text:
-                written.append({"role": USER, "content": parts[0].text})
+                self._from_user(written, parts[0].text)
             else:
-                written.append({"role": USER, "content": list(map(self.block, parts))})
+                self._from_user(written, list(map(self.block, parts)))
+
+    def _from_user(self, written: list[JsonObject], content: str | list[JsonObject]) -> None:
+        written.append({"role": USER, "content": content})
+        self._user_has_spoken = True
 
     def request(self, system: list[Message], written: list[JsonObject]) -> JsonObject:
         written[:0] = [{"role": message.role, "content": message.text} for message in system]

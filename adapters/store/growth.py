@@ -8,13 +8,11 @@ from eventsourcing.persistence import StoredEvent
 from ...domain.errors import TooLarge
 from ...domain.events import ChatStarted, RecordImported
 from ...domain.limits import MAX_CHAT_SIZE, MIB
-from ...domain.size import SIZE_OF_AN_EVENT, at_most, size_of
+from ...domain.size import SIZE_OF_AN_EVENT, at_most, size_once_exported
 from .recorder import ChatRecorder
 from .rows import ChatRow
 
 _OF_THE_RECORD = (ChatStarted.__name__, RecordImported.__name__)
-# With these, UTF-8 starts the controls that the command line prints as six-byte escapes.
-_MAY_BE_ESCAPED = b"\x7f\xc2\xe2"
 _ROOM_FOR_RECORD_FIELDS = MIB
 
 
@@ -36,7 +34,9 @@ def grown_size(
         # The log has the last word, so that a damaged row cannot close a chat.
         known = 0
         for rows, _ in recorder.batches(chat_id, lte=head):
-            known += sum([_size_of_data(data.encode()) + SIZE_OF_AN_EVENT for *_, data in rows])
+            known += sum(
+                [size_once_exported(data.encode()) + SIZE_OF_AN_EVENT for *_, data in rows]
+            )
             if known + added > limit:
                 break
     if known + added > limit:
@@ -52,13 +52,7 @@ def _size_of_events(events: Sequence[StoredEvent], roughly_up_to: int = 0) -> in
     for event in events:
         data += event.state
         if len(data) > MIB:
-            size += _size_of_data(bytes(data))
+            size += size_once_exported(bytes(data))
             data.clear()
-    rough = size + at_most(rest := bytes(data)) + 5 * len(rest)
-    return rough if rough < roughly_up_to else size + _size_of_data(rest)
-
-
-def _size_of_data(data: bytes) -> int:
-    if data.isascii() and _MAY_BE_ESCAPED[0] not in data:
-        return size_of(data)
-    return size_of(data) + 5 * (len(data) - len(data.translate(None, _MAY_BE_ESCAPED)))
+    rough = size + at_most(rest := bytes(data))
+    return rough if rough < roughly_up_to else size + size_once_exported(rest)

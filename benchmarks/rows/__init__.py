@@ -45,6 +45,7 @@ ROWS = {
     "fronts": media.front_ends,
     "photos": media.photos,
 }
+WITHOUT_A_STORE = ("read", "repair")
 
 
 async def measure(row, bench):

@@ -25,7 +25,8 @@ class Connection(psycopg.Connection[Row]):
     def rows_of(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         query, kept = _numbered(sql), self._kept
         cursor = kept.pop(query, None) or self.cursor()
-        cursor.execute(query, values or None)
+        # Numbers are quicker in binary. A script of several statements cannot ask for that.
+        cursor.execute(query, values or None, binary=bool(values))
         rows = [] if cursor.rownumber is None else cursor.fetchall()
         if cursor.pgresult and sum([len(v) for v in values if type(v) is bytes]) < _MOST_BYTES_HELD:
             cursor.pgresult.clear()

@@ -99,7 +99,7 @@ def test_a_size_charges_only_values_and_the_texts_that_are_wide(
     monkeypatch.setattr(size, "_BYTES_AT_ONCE", at_once)
     data = json.dumps(value, ensure_ascii=ensure_ascii).encode()
     assert size.size_of(data) == len(data) + size.SIZE_OF_A_MARK * marks + widening
-    assert size.at_most(data) >= size.size_of(data)
+    assert size.at_most(data) >= size.size_once_exported(data) >= size.size_of(data)
 
 
 @pytest.mark.parametrize("indent", [None, 1])
