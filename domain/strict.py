@@ -12,4 +12,4 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 class Strict(BaseModel):
     """A misspelt field is an error, because ignoring it would lose what the caller meant."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")
