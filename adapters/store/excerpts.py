@@ -56,15 +56,18 @@ class Excerpt:
         messages_left = (messages or self._chat.version) + RECALLED + 2
         bytes_left = _BYTES_A_TOKEN * tokens if tokens else float("inf")
         rows: Rows = []
-        is_enough, batch = False, min(messages_left * 3 // 2, 400)
+        has_first_kept, replies_to_recall = False, RECALLED
+        batch = min(messages_left * 3 // 2, 400)
         for row in self._before(self._chat.version, batch):
             rows.append(row)
             version, kind, data = row
             messages_left -= kind != _CALL
             bytes_left -= min(len(data), _MOST_BYTES_COUNTED)
-            is_first_kept = version < self._chat.compacted_at and first_kept in data
-            is_enough |= is_first_kept or messages_left <= 0 or bytes_left <= 0
-            if is_enough and kind == _REPLY:
+            if version < self._chat.compacted_at:
+                has_first_kept |= first_kept in data
+                replies_to_recall -= kind == _REPLY
+            has_compaction = has_first_kept and replies_to_recall <= 0
+            if kind == _REPLY and (has_compaction or messages_left <= 0 or bytes_left <= 0):
                 break
         return rows
 

@@ -22,6 +22,11 @@ class Compaction(Struct, frozen=True):
     pose: int | None
     recalled: list[Message]
 
+    def lies_within(self, whole_from: int) -> bool:
+        """Whether the log from that position on has all that it keeps and recalls."""
+        recalls = len(self.recalled) == RECALLED and whole_from <= self.recalled[0].position
+        return recalls and whole_from <= self.first_kept < self.summary.position
+
     def kept(self, messages: list[Message]) -> list[Message]:
         kept: list[Message] = []
         for group in reversed(list(groups_from_the_end(messages))):

@@ -152,7 +152,7 @@ class TranscriptFold:
             return
         if type(event) is e.PicksMarked:
             self.picks = words_in(parts)
-        leads = not (self._reply or self._after_reply or self.settled)
+        leads = not (self._reply or self._after_reply or self.settled or self.chat.last_retraction)
         if leads and message["role"] in ("system", "developer"):
             self.system.append(Message(message["role"], [text("\n\n".join(map(as_words, parts)))]))
         else:
@@ -179,7 +179,7 @@ class TranscriptFold:
         found = (at for at, known in reversed(self._messages) if as_text(known) == named)
         first_kept = next(found, position) if named else position
         summary = self._seen(said_in(event.data)) or [text(wording.EARLIER_LEFT_OUT)]
-        recalled = self.settled[-RECALLED:] + self.unsettled()
+        recalled = (self.settled[-RECALLED:] + self.unsettled())[-RECALLED:]
         self.compaction = Compaction(
             Message(USER, [*summary], event.data, position), first_kept, self.pose, recalled
         )

@@ -11,6 +11,8 @@ from .words import as_words
 # Tokenizers give English about four bytes a token, and Chinese or JSON about three.
 BYTES_A_TOKEN = 3
 _TOKENS_A_PART = 8
+# Not the id's own length: whether it has an alias depends on messages that a cut leaves unread.
+_BYTES_AN_ID = 30
 # Providers scale an image down, to about this many at their usual detail.
 _TOKENS_AN_IMAGE = 1600
 # Most of a PDF's bytes are not its text.
@@ -26,9 +28,9 @@ def _tokens(part: Part) -> int:
         case Text() | Thinking():
             size = len(part.text) if part.text.isascii() else len(part.text.encode())
         case ToolCall():
-            size = len(part.id) + len(part.name) + len(json.encode(part.arguments))
+            size = _BYTES_AN_ID + len(part.name) + len(json.encode(part.arguments))
         case ToolResult():
-            size = len(part.call_id) + BYTES_A_TOKEN * tokens_in(part.parts)
+            size = _BYTES_AN_ID + BYTES_A_TOKEN * tokens_in(part.parts)
         case Media():
             return max(
                 _TOKENS_AN_IMAGE, len(part.data) // _BYTES_A_TOKEN_IN_FILES * (not part.is_image)

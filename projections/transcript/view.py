@@ -78,7 +78,8 @@ class TranscriptView:
         lane = self._lane(messages, new_writer, limits)
         kept = kept_by(lane.plan, messages, has_summary=bool(self._compaction))
         settled = len(self._shown) - len(messages) + len(kept)
-        new = kept[lane.done : settled] if lane.plan.start <= len(self._shown) else []
+        # Whether a note leads depends on the first message kept, so that must have settled.
+        new = kept[lane.done : settled] if lane.plan.start < len(self._shown) else []
         if new := new[: lane.writer.settled(new)]:
             shaped = lane.shaper.shaped(new, has_media=has_media, is_final=True)
             lane.writer.write(lane.written, lane.writer.fit(shaped))
@@ -115,10 +116,9 @@ class TranscriptView:
         plan = self._plan(messages, limits, media)
         if lane is None or lane.plan != plan:
             recalled = messages[max(plan.start - RECALLED, 0) : plan.start]
-            writer = new_writer(
-                [*(self._compaction.recalled if self._compaction else ()), *recalled]
-            )
-            lane = _Lane(plan, self._shaper(plan, media), writer)
+            if self._compaction and plan.start <= RECALLED:
+                recalled = self._compaction.recalled + recalled
+            lane = _Lane(plan, self._shaper(plan, media), new_writer(recalled))
         if len(self._lanes) == _MOST_LANES:
             del self._lanes[next(iter(self._lanes))]
         self._lanes[new_writer, limits] = lane
@@ -141,9 +141,7 @@ class TranscriptView:
 
     def _require(self, messages: list[Message], oldest: int) -> None:
         whole_from, compaction = self.fold.whole_from, self._compaction
-        if not whole_from or (
-            compaction and whole_from <= compaction.first_kept < compaction.summary.position
-        ):
+        if not whole_from or (compaction and compaction.lies_within(whole_from)):
             return
         if oldest <= RECALLED or messages[oldest - RECALLED].position < whole_from:
             raise NeedsMore

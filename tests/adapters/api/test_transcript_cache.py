@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from support.chats import cli, posed_chat, reply, text, user
+from support.chats import call, cli, marker, posed_chat, record, reply, result, text, user
 from support.databases import sql
 from tutorlog import ErasedChat, TutorLog, UnreadableLog
 from tutorlog.adapters.api.transcripts import Transcripts
@@ -122,3 +122,57 @@ def test_threads_each_see_their_own_write(sqlite_log):
     for number, messages in enumerate(seen):
         assert user(f"Message {number}.") in messages
         assert messages == final[: len(messages)]
+
+
+def test_an_input_in_the_place_of_a_retracted_reply_reaches_the_model(sqlite_log):
+    log, chat = sqlite_log, sqlite_log.start_chat().id
+    log.send(chat, text("Go."))
+    log.record_step(chat, reply(text("Taken back.")))
+    log.transcript(chat, "openai", max_messages=1)
+    log.retract_step(chat)
+    log.send(chat, text("Are you there?"))
+    sent = log.transcript(chat, "openai", max_messages=1)["messages"]
+    assert sent == [{"role": "user", "content": "Are you there?"}]
+
+
+THOUGHT = {"type": "thinking", "thinking": "Hm.", "thinkingSignature": "reasoning_content"}
+TALK = [user("Go."), reply(text("Yes."), api="openai-completions")] * 8
+SEARCH = [reply(call("search", "s"), api="openai-completions"), result("s", "search")]
+REASONED = reply(THOUGHT, text("So."), api="openai-completions")
+
+
+def compaction(first_kept):
+    return marker("compaction", "So far.", firstKeptMessageId=f"m{first_kept}")
+
+
+@pytest.mark.parametrize(
+    ("messages", "limits"),
+    [
+        ([*TALK, REASONED, user("More."), *SEARCH, compaction(18)], [{}]),
+        ([REASONED, compaction(0), *TALK, *TALK, *SEARCH], [{"max_messages": 3}]),
+        (
+            [*SEARCH, *TALK, *SEARCH, *TALK[:12], compaction(17)],
+            [{"max_tokens": n} for n in range(90, 150)],
+        ),
+        (
+            [
+                user("Oops."),
+                marker("retraction", messages=1),
+                {"role": "system", "content": "Late."},
+                *TALK,
+                *TALK,
+            ],
+            [{"max_messages": 2}],
+        ),
+    ],
+    ids=["recalled", "forgotten", "aliased", "late prompt"],
+)
+def test_what_a_cut_leaves_unread_changes_no_transcript(sqlite_db, sqlite_log, messages, limits):
+    chat = sqlite_log.import_record(record(*messages[:1])).id
+    sqlite_log.transcript(chat, "openai")
+    sqlite_log.import_record(record(*messages))
+    for each in limits:
+        with TutorLog(sqlite_db) as cold:
+            assert cold.transcript(chat, "openai", **each) == sqlite_log.transcript(
+                chat, "openai", **each
+            )
