@@ -16,10 +16,9 @@ from ...projections.model import ReadModel
 from ...projections.replay import Replay
 from ...projections.standing import counts_of
 from ..telemetry import logger
-from . import sums
 from .application import ChatApplication
 from .damage import unreadable
-from .database import Conflict, marks
+from .database import Conflict, Rows, marks
 from .differences import A_ROW, Difference, StoredRows, compare, is_endless
 from .heal_feed import heal_feed, with_damaged_feed
 from .imports import heal_digests, stored_digests
@@ -89,8 +88,7 @@ class Healer:
             stored = self._stored_rows(keys)
             unfed = with_damaged_feed(self._query, keys)
             digests = stored_digests(self._app.database, keys)
-            small = [key for key in keys if (row := stored[key].chat) and is_small(row.size)]
-            logs = self._app.chat_recorder.logs_of(small) if small else {}
+            logs = self._small_logs(keys, stored)
             for key in keys:
                 chat_id = from_column(key)
                 try:
@@ -126,12 +124,21 @@ class Healer:
             for (key,) in rows:
                 try:
                     self._writer.transact(from_column(key), lambda chat: None, must_exist=False)
-                    sums.heal(self._app.database, [from_column(key)])
                 except Unavailable:
                     raise
                 except (StoreError, ValidationError):
                     # One damaged chat must not keep the database shut.
                     logger().error("chat_cannot_be_refolded", chat_id=key)
+
+    def _small_logs(self, keys: list[str], stored: dict[str, StoredRows]) -> dict[str, Rows]:
+        small = [key for key in keys if (row := stored[key].chat) and is_small(row.size)]
+        try:
+            return self._app.chat_recorder.logs_of(small) if small else {}
+        except Unavailable:
+            raise
+        except StoreError:
+            # Read one at a time, a damaged log is reported and the others are healed.
+            return {}
 
     def _heal_chat(self, replay: Replay, stored: StoredRows, *, dry_run: bool) -> list[Difference]:
         chat_id = replay.chat.id

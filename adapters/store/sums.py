@@ -85,6 +85,15 @@ def heal(database: Database, chat_ids: list[str] | None) -> None:
             _exchange(execute, [chat_id], {}, 0)
 
 
+def recount(database: Database, chat_id: str) -> None:
+    """After a commit that replaced the chat's rows with no event. That commit stands regardless."""
+    try:
+        if database.query("SELECT 1 FROM tutorlog_summed"):
+            heal(database, [chat_id])
+    except StoreError as error:
+        logger().error("sums_not_recounted", chat_id=chat_id, cause=str(error))
+
+
 def _basis() -> str:
     """Sums that were made on another basis are of no use."""
     from ..prices import list_version

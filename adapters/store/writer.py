@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from ...domain.chat import Chat
 from ...domain.errors import StoreError, TutorLogError, Unavailable
+from . import sums
 from .application import ChatApplication
 from .database import Conflict
 from .idempotency import KeyedRequest
@@ -46,9 +47,11 @@ class Writer:
         must_exist: bool = True,
         folded: bool = True,
     ) -> T:
-        app = self._app
+        app, is_repair = self._app, False
 
         def attempt(known: Stored | None = None) -> T:
+            nonlocal is_repair
+            is_repair = False
             chat = app.chats.load(chat_id, folded=folded, known=known)
             # A request that can make a chat has been given its tenant already.
             keyed = request and (request if request.creates else request.within(chat.tenant))
@@ -59,7 +62,9 @@ class Writer:
             answer = decide(require_present(chat) if must_exist and folded else chat)
             if request or has_changed(chat):
                 kept = keyed and keyed.remember(chat_id, abridged(answer), chat.now)
+                is_silent = chat.stored.replay is not None and not chat.pending_events
                 app.save(chat, answer=kept)
+                is_repair = is_silent
                 self._remember(chat)
             elif known:
                 raise Conflict
@@ -87,6 +92,9 @@ class Writer:
                         return attempt()
             finally:
                 queue.release()
+                # After the commit, which may have been that of a transaction under a lock.
+                if is_repair:
+                    sums.recount(app.database, chat_id)
         raise locked(chat_id)
 
     def _remember(self, chat: Chat) -> None:

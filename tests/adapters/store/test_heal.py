@@ -141,6 +141,18 @@ def test_the_command_reports_a_chat_that_cannot_be_replayed_and_heals_the_rest(s
     cli("heal", "--dry-run", "--db", sqlite_db, check=True)
 
 
+@pytest.mark.parametrize(
+    "event", ["CAST(x'ff' AS TEXT), '{}'", "'NextMarked', CAST(x'ff' AS TEXT)"]
+)
+def test_bytes_that_are_no_text_in_one_log_keep_no_other_chat_from_healing(sqlite_db, event):
+    with TutorLog(sqlite_db) as log:
+        broken, other = practised_chat(log), practised_chat(log)
+        sql(sqlite_db, f"INSERT INTO tutorlog_events VALUES ('{broken}', 11, {event})")
+        sql(sqlite_db, "UPDATE tutorlog_chats SET title = 'Wrong'")
+        failed = {chat.chat_id: bool(chat.error) for chat in log.heal().chats}
+    assert failed == {broken: True, other: False}
+
+
 def test_heal_gets_its_turn_on_a_chat_that_changes_under_every_look(db, log, monkeypatch):
     chat = practised_chat(log)
     sql(db, "DELETE FROM tutorlog_attempts WHERE position = 4")

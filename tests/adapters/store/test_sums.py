@@ -247,13 +247,21 @@ def test_the_sums_follow_a_repair_that_has_no_event(log, db, chats):
     assert kept(log) == sound
 
 
-def test_the_sums_follow_a_refold_of_rows_under_older_rules(log, db):
+@pytest.mark.parametrize(
+    ("damage", "refold"),
+    [
+        ("rules = 1", lambda log: log.maintain()),
+        ("rules = 1", lambda log: log.state("f1")),
+        ("fold = '['", lambda log: log.stop("f1")),
+    ],
+)
+def test_the_sums_follow_a_refold_that_has_no_event(log, db, damage, refold):
     fill(log)
     sound = direct(log)
     sql(db, "UPDATE tutorlog_steps SET input_tokens = 7 WHERE chat_id = 'f1'")
-    sql(db, "UPDATE tutorlog_chats SET rules = 1 WHERE chat_id = 'f1'")
+    sql(db, f"UPDATE tutorlog_chats SET {damage}, revision = 1 WHERE chat_id = 'f1'")
     assert kept(log) != sound
-    log.maintain()
+    refold(log)
     assert kept(log) == sound
 
 
