@@ -17,6 +17,7 @@ from support.whole_log import contents, fill
 from tutorlog import TutorLog
 from tutorlog.adapters.store.connect import connect
 from tutorlog.adapters.store.postgres import citus
+from tutorlog.adapters.store.postgres.connection import Connection
 from tutorlog.adapters.store.schema import CHAT_TABLES, tables_in
 
 CHANGES = [
@@ -162,7 +163,7 @@ def test_a_command_goes_to_one_shard(workers, postgres_db, monkeypatch):
     name = urlsplit(postgres_db).path[1:]
     sql(postgres_db, f"ALTER DATABASE {name} SET citus.log_remote_commands = on")
     issued = []
-    connect = psycopg.Connection.connect
+    connect = Connection.connect
 
     def overheard(*arguments, **options):
         connection = connect(*arguments, **options)
@@ -171,7 +172,7 @@ def test_a_command_goes_to_one_shard(workers, postgres_db, monkeypatch):
         )
         return connection
 
-    monkeypatch.setattr(psycopg.Connection, "connect", overheard)
+    monkeypatch.setattr(Connection, "connect", overheard)
     with TutorLog(postgres_db) as log:
         issued.clear()
         log.start_chat(id="c")

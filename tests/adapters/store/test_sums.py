@@ -339,7 +339,7 @@ def only_reading(db, how):
         yield f"{db}?options=-c%20default_transaction_read_only%3Don"
         return
     role, url = f"reader_{uuid.uuid4().hex}", urlsplit(db)
-    sql(db, f"CREATE ROLE {role}; GRANT SELECT ON {how} TO {role}")
+    sql(db, f"CREATE ROLE {role} LOGIN; GRANT SELECT ON {how} TO {role}")
     try:
         yield url._replace(query=f"options=-c%20role%3D{role}").geturl()
     finally:
