@@ -76,18 +76,23 @@ class Planner:
         return window_start(messages, size, pinned, has_summary=self._has_summary) if size else 0
 
     def by_tokens(
-        self, messages: list[Message], settled: int, budget: int, pinned: range
+        self, messages: list[Message], settled: int, budget: int, pinned: range, window: int
     ) -> tuple[int, int, int]:
-        """The start, the oldest index that had a say in it, and the cap on one message."""
+        """The start, the oldest index that had a say in it, and the cap on one message.
+
+        A window from that index on stays whole if it fits, since what lies before may be unread.
+        """
         cap, last = max(budget // 2, _SMALLEST_CAP), len(messages) - 1
         last -= last > 0 and messages[last].role == TOOL
         while True:
             tokens = self.tokens(messages, settled, cap)
             totals = tokens.totals
-            if totals[-1] <= budget:
-                return 0, 0, cap
             lead = totals[1] if self._has_summary else tokens_in(_NOTE.parts)
-            room = budget - lead - (totals[pinned.stop] - totals[pinned.start])
+            pose = totals[pinned.stop] - totals[pinned.start]
+            in_window = lead + pose * (pinned.start < window) + totals[-1] - totals[window]
+            if min(totals[-1], in_window) <= budget:
+                return 0, 0, cap
+            room = budget - lead - pose
             start, oldest = stepped_start(tokens.positions, totals, room)
             # A step must not pass the learner's newest words while they fit.
             inputs = (at for at in range(last, oldest - 1, -1) if messages[at].role == USER)

@@ -132,7 +132,7 @@ class TranscriptView:
         start = oldest = planner.by_count(messages, limits.max_messages, pinned)
         if budget:
             room = budget - sum([tokens_in(message.parts) for message in fold.system])
-            by_tokens, looked_at, cap = planner.by_tokens(messages, settled, room, pinned)
+            by_tokens, looked_at, cap = planner.by_tokens(messages, settled, room, pinned, start)
             start, oldest = max(start, by_tokens), max(oldest, looked_at)
         self._require(messages, oldest)
         media_from = planner.media_from(messages, settled, start, media) if fold.has_media else None

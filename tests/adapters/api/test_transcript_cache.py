@@ -164,8 +164,12 @@ def compaction(first_kept):
             ],
             [{"max_messages": 2}],
         ),
+        (
+            [user("Go. " * 75), reply(text("So. " * 75))] * 48,
+            [{"max_messages": 40, "max_tokens": 6000}],
+        ),
     ],
-    ids=["recalled", "forgotten", "aliased", "late prompt"],
+    ids=["recalled", "forgotten", "aliased", "late prompt", "both limits"],
 )
 def test_what_a_cut_leaves_unread_changes_no_transcript(sqlite_db, sqlite_log, messages, limits):
     chat = sqlite_log.import_record(record(*messages[:1])).id
