@@ -21,8 +21,16 @@ Note: TypeAlias = Callable[[JsonObject, str], None]
 
 _YES = {"true": True, "1": True, "false": False, "0": False}
 _NO = {word: not meaning for word, meaning in _YES.items()}
-_STATUS = dict.fromkeys(("error", "errored", "failed", "failure"), True) | {"success": False}
-_FLAGS = {"is_error": _YES, "isError": _YES, "success": _NO, "status": _STATUS}
+_FAILED = (
+    *("error", "errored", "failed", "failure", "timeout", "timed_out"),
+    *("cancelled", "canceled", "aborted", "rejected", "denied"),
+)
+_STATUS = dict.fromkeys(_FAILED, True) | {"success": False}
+_FLAGS = {
+    **dict.fromkeys(("is_error", "isError"), _YES),
+    **dict.fromkeys(("success", "ok"), _NO),
+    **dict.fromkeys(("status", "state"), _STATUS),
+}
 _FLAG_KEYS = frozenset({*_FLAGS, "error"})
 _NO_ERROR: tuple[Any, ...] = (None, "", False, {}, [], "null", "false")
 

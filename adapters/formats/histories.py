@@ -9,10 +9,19 @@ from typing import Any
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
 from ...domain.messages import ASSISTANT, TOOL, Message, message_of
-from ...domain.parts import AWAITS_APPROVAL, Part, Text, ToolResult, text, tool_result, words_in
+from ...domain.parts import (
+    AWAITS_APPROVAL,
+    Part,
+    Text,
+    ToolCall,
+    ToolResult,
+    text,
+    tool_result,
+    words_in,
+)
 from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
 from .base import ErrorTest, Format, error_flag
-from .marks import require_no_hidden_call, require_read
+from .marks import require_no_hidden_call, require_no_hidden_result, require_read
 from .spelling import as_meant
 from .strangers import some_of
 
@@ -50,12 +59,20 @@ def read_history(
 def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> Iterator[Message]:
     """One at a time, so that a long history is never in memory in a third form."""
     index, has_calls, is_blank = 0, False, True
+    # Until the first result. Beside real ones, a result inside a call would be an app's copy.
+    has_results, calls = False, list[tuple[int, ToolCall]]()
     try:
         for index in range(len(items)):
             for message in _read(written_in, items[index], test):
                 has_calls = has_calls or bool(message.calls)
                 is_blank = is_blank and all(type(p) is Text and not p.text for p in message.parts)
+                if not has_results:
+                    has_results = ToolResult in map(type, message.parts)
+                    calls += [(index, call) for call in message.calls]
                 yield message
+        for at, call in () if has_results else calls:
+            index = at
+            require_no_hidden_result(call)
         for index in range(0 if has_calls else len(items)):
             require_no_hidden_call(items[index])
     except InvalidInput as error:

@@ -117,6 +117,13 @@ def require_no_hidden_call(item: JsonObject) -> None:
             raise InvalidInput(f"its `{key[:40]}` holds a call that would go unread")
 
 
+def require_no_hidden_result(call: ToolCall) -> None:
+    """For a history that seems to have no results, whose calls `repair` would otherwise fail."""
+    for key in ("result", "output", "response"):
+        if call.block.get(key) not in _EMPTY:
+            raise InvalidInput(f"a call's `{key}` holds a result that would go unread")
+
+
 def _names_a_tool(value: Any) -> bool:
     """A count, or a setting, under the same key does not."""
     keys = (key for each in as_list(value) or [value] for key in as_object(each))

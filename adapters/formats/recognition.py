@@ -81,9 +81,14 @@ def history_in(document: Any, format_name: str | None = None) -> History:
     fields = plain(others, "the record, besides its messages,")
     chosen = _format_of(fields, items, format_name)
     for other in () if chosen is RECORD else keys:
-        if any("role" in as_object(each) and each not in items for each in fields.get(other, ())):
+        if any(_is_an_item(each) and each not in items for each in fields.get(other, ())):
             raise InvalidInput(f"both `{key}` and `{other}` hold messages: keep only the history")
     return History(chosen, items, fields, key)
+
+
+def _is_an_item(given: Any) -> bool:
+    item = as_object(given)
+    return "role" in item or names_a_call_or_result(as_text(item.get("type")))
 
 
 def _format_of(fields: JsonObject, saved: list[JsonObject], format_name: str | None) -> Format:

@@ -8,7 +8,10 @@ from ...domain.values import JsonObject, as_list, as_object, as_text
 from ..plain_json import plain
 from .marks import names_a_call_or_result
 
-_OTHER_NAMES = {"human": "user", **dict.fromkeys(("ai", "bot", "chatbot", "gpt"), "assistant")}
+_OTHER_NAMES = {
+    **dict.fromkeys(("human", "student", "learner"), "user"),
+    **dict.fromkeys(("ai", "bot", "chatbot", "gpt", "tutor"), "assistant"),
+}
 _ROLES = {role: role for role in ("system", "user", "assistant", "model", "tool")} | _OTHER_NAMES
 _USUAL = {"", *_ROLES.values()}
 _LISTS = ("content", "parts", "toolInvocations", "toolCalls")

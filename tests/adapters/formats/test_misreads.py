@@ -47,6 +47,8 @@ def completion(message, finish="tool_calls", **fields):
         (says([{"type": "functionCall", "name": "problem"}]), "functionCall"),
         ({**says("So."), "function_calls": [{"name": "problem"}]}, "function_calls"),
         ({**CALLING, "role": "user"}, "tool_calls"),
+        ({**CALLING, "tool_calls": [{**CALL, "result": "Posed."}]}, "result"),
+        (says([{**USE, "output": {"posed": True}}]), "output"),
         (user([USE]), "content"),
         ({"role": "tool", "tool_call_id": "p", "result": {"rows": 1}}, "result"),
         ({"role": "tool_result", "content": "Posed."}, "tool_result"),
@@ -87,6 +89,11 @@ def test_what_is_only_odd_is_kept(message):
     ("fields", "errored"),
     [
         ({"status": "error"}, True),
+        ({"status": "cancelled"}, True),
+        ({"status": "TIMEOUT"}, True),
+        ({"state": "rejected"}, True),
+        ({"state": {"rows": 1}}, False),
+        ({"ok": False}, True),
         ({"is_error": 1}, True),
         ({"isError": "true"}, True),
         ({"success": False}, True),
@@ -160,6 +167,20 @@ def test_an_apps_copy_of_the_calls_is_no_reason_to_refuse():
     answer = {"role": "tool", "tool_call_id": "p", "content": "Posed."}
     summary = {**says("There."), "metadata": {"tool_calls": [CALL]}}
     assert repair([HI, CALLING, answer, summary]).state.calls.acked == 1
+
+
+def test_an_apps_copy_of_a_result_is_no_reason_to_refuse():
+    calling = {**CALLING, "tool_calls": [{**CALL, "result": "Posed."}]}
+    answer = {"role": "tool", "tool_call_id": "p", "content": "Posed."}
+    assert repair([HI, calling, answer]).state.calls.acked == 1
+
+
+@pytest.mark.parametrize("wrapper", [{}, ROW])
+def test_a_tutors_words_are_not_taken_for_the_learners(wrapper):
+    said = [{"role": "student", "content": "Seven."}, {"role": "Tutor", "content": "Right."}]
+    history = {**wrapper, "messages": said}
+    assert [m["role"] for m in read_document(history).messages] == ["user", "assistant"]
+    assert repair(history).history == history
 
 
 def test_an_export_is_a_record_whatever_marks_its_chat_came_with(sqlite_log):
@@ -279,6 +300,9 @@ def test_a_second_list_of_messages_is_refused_unless_the_first_has_them():
     assert len(read_document({"id": "c", "messages": history, "input": [HI]}).messages) == 2
     with pytest.raises(InvalidInput, match="both `messages` and `input`"):
         read_document({"id": "c", "messages": history, "input": [user("And this?")]})
+    asked = {"type": "function_call", "call_id": "p", "name": "problem", "arguments": "{}"}
+    with pytest.raises(InvalidInput, match="both `messages` and `input`"):
+        read_document({"id": "c", "messages": history, "input": [HI, asked]})
 
 
 def test_images_beside_the_text_reach_the_model(sqlite_log):
