@@ -16,6 +16,7 @@ from tutorlog.adapters.importing.documents import read_document
 from tutorlog.adapters.importing.files import Unreadable, read_file
 from tutorlog.adapters.json_output import json_pieces
 from tutorlog.adapters.store import growth
+from tutorlog.adapters.store.mapper import stored_form
 from tutorlog.domain import limits
 from tutorlog.domain.records import events_to_import
 
@@ -136,7 +137,8 @@ SHAPES = {
 def full_chat(shape):
     unit = SHAPES[shape]()
     events = events_to_import(read_document({**record(), "messages": unit}), [], 1)
-    copies = (limits.MAX_CHAT_SIZE - limits.MIB) // growth._size_of_events(events[1:-1])
+    stored = stored_form(events[1:-1])
+    copies = (limits.MAX_CHAT_SIZE - limits.MIB) // growth._size_of_events(stored)
     # The chat's row holds the open problem three times.
     copies -= 3 * shape.endswith("problems")
     return {**record(), "messages": unit * copies}
