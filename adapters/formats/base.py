@@ -181,6 +181,11 @@ def error_flag(source: JsonObject) -> bool | None:
     return False if False in said else None
 
 
+def is_failed_mcp_result(output: Any) -> bool:
+    """MCP reports a failure inside the result, which some frameworks store whole as a success."""
+    return as_object(output).get("isError") is True
+
+
 def listed(value: Any) -> list[Any]:
     """PowerShell and XML converters write a list of one block or call as the item alone."""
     return [value] if "type" in as_object(value) else as_list(value)

@@ -29,7 +29,15 @@ from ...projections.pictures import MediaLimits
 from ...projections.transcript.fold import opened
 from ...projections.transcript.words import as_words
 from ...projections.transcript.writing import Writer
-from .base import ErrorTest, Note, ProviderFormat, reply_of, usage_of, words_of_result
+from .base import (
+    ErrorTest,
+    Note,
+    ProviderFormat,
+    is_failed_mcp_result,
+    reply_of,
+    usage_of,
+    words_of_result,
+)
 from .binary import standard_base64
 from .finish_reasons import cut_by
 from .turns import mended_turns
@@ -272,10 +280,15 @@ def _read_result(given: JsonObject) -> ToolResult:
     said = fields.get("output", fields.get("error")) if len(fields) == 1 else None
     if type(said) is not str:
         said, own = spelled_out(response), {"isJson": True}
-    is_error = bool(fields.get("error")) or fields in ({"error": ""}, {"error": {}})
+    is_error = _is_failure(fields) or fields in ({"error": ""}, {"error": {}})
     parts = [text(said), *_read_parts(given.get("parts"))]
     call_id, name = as_text(given.get("id")), as_text(given.get("name"))
     return tool_result(call_id, name, parts, is_error=is_error, own=own)
+
+
+def _is_failure(response: JsonObject) -> bool:
+    outputs = (response, response.get("result"), response.get("output"))
+    return bool(response.get("error")) or any(map(is_failed_mcp_result, outputs))
 
 
 def _reply(message: Message) -> list[JsonObject]:
@@ -302,7 +315,7 @@ def _reply(message: Message) -> list[JsonObject]:
 def _result(result: ToolResult, attached: list[JsonObject]) -> JsonObject:
     words = words_of_result(result, _input, attached)
     response = unwrapped(words) if result.block.get("isJson") else None
-    if type(response) is not dict or bool(as_object(response).get("error")) != result.is_error:
+    if type(response) is not dict or _is_failure(as_object(response)) != result.is_error:
         response = {"error" if result.is_error else "output": words}
     return {"functionResponse": {"id": result.call_id, "name": result.name, "response": response}}
 

@@ -20,8 +20,13 @@ from ...domain.parts import (
     words_in,
 )
 from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
-from .base import ErrorTest, Format, error_flag
-from .marks import require_no_hidden_call, require_no_hidden_result, require_read
+from .base import ErrorTest, Format, error_flag, is_failed_mcp_result
+from .marks import (
+    require_known_speaker,
+    require_no_hidden_call,
+    require_no_hidden_result,
+    require_read,
+)
 from .spelling import as_meant
 from .strangers import some_of
 
@@ -61,6 +66,7 @@ def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> I
     index, has_calls, is_blank = 0, False, True
     # Until the first result. Beside real ones, a result inside a call would be an app's copy.
     has_results, calls = False, list[tuple[int, ToolCall]]()
+    first_by_role: dict[str, tuple[int, Message]] = {}
     try:
         for index in range(len(items)):
             for message in _read(written_in, items[index], test):
@@ -69,7 +75,12 @@ def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> I
                 if not has_results:
                     has_results = ToolResult in map(type, message.parts)
                     calls += [(index, call) for call in message.calls]
+                if message.role not in first_by_role:
+                    first_by_role[message.role] = index, message
                 yield message
+        for at, message in () if ASSISTANT in first_by_role else first_by_role.values():
+            index = at
+            require_known_speaker(message)
         for at, call in () if has_results else calls:
             index = at
             require_no_hidden_result(call)
@@ -119,8 +130,7 @@ def reads_as_error(words: str) -> bool:
     if _STARTS_WITH_ERROR.match(words):
         return True
     said = as_object(unwrapped(words)) if 'rror"' in words else {}
-    # The second is an MCP server's result, stored whole.
-    return bool(said.get("error")) or said.get("isError") is True
+    return bool(said.get("error")) or is_failed_mcp_result(said)
 
 
 def millis_of(moment: Any) -> int | None:

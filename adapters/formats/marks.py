@@ -7,12 +7,13 @@ from typing import Any
 
 from ...domain.arguments import unwrapped
 from ...domain.errors import InvalidInput
-from ...domain.messages import ASSISTANT, Message
+from ...domain.messages import ASSISTANT, SYSTEM, TOOL, USER, Message
 from ...domain.parts import Media, Opaque, Part, Text, ToolCall, ToolResult
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, without
 
 _NAMING_KEYS = frozenset({"role", "type", "kind", "part_kind"})
 _HOLDERS = ("content", "parts")
+_NOT_THE_MODELS = (USER, SYSTEM, TOOL, "developer", "custom")
 # As a database column gives back a list that is not there.
 _EMPTY: tuple[Any, ...] = (None, 0, "", [], {}, "[]", "null")
 _CALL_OR_RESULT = re.compile(
@@ -115,6 +116,15 @@ def require_no_hidden_call(item: JsonObject) -> None:
     for key, value in item.items():
         if type(value) in (dict, list) and key not in _HOLDERS and _holds_a_call(value):
             raise InvalidInput(f"its `{key[:40]}` holds a call that would go unread")
+
+
+def require_known_speaker(message: Message) -> None:
+    """For a history with no reply. Unknown roles are sent as the learner's, and this may be one."""
+    if message.text and message.role not in _NOT_THE_MODELS:
+        raise InvalidInput(
+            f"its role {message.role[:40]!r} is unknown, and no message is the model's: "
+            "rename it to `assistant` or `user`"
+        )
 
 
 def require_no_hidden_result(call: ToolCall) -> None:

@@ -22,7 +22,15 @@ from ...domain.parts import (
     tool_result,
 )
 from ...domain.values import JsonObject, as_list, as_object, as_text, spelled_out, text_of, without
-from .base import ErrorTest, Note, WrittenFormat, arguments_from, listed, role_of
+from .base import (
+    ErrorTest,
+    Note,
+    WrittenFormat,
+    arguments_from,
+    is_failed_mcp_result,
+    listed,
+    role_of,
+)
 from .vercel_writer import API, METADATA, VercelWriter
 
 _DENIED = "The call was denied."
@@ -329,15 +337,17 @@ def _outcome(block: JsonObject) -> tuple[list[Part], bool] | None:
     """The result that a call's own part holds, and whether it is errored."""
     state, approval = block.get("state"), as_object(block.get("approval"))
     if state == "output-available":
+        output = block.get("output")
         # A tool that streams its output was cut before the last of it.
-        return None if block.get("preliminary") else (_said(block.get("output")), False)
+        return None if block.get("preliminary") else (_said(output), is_failed_mcp_result(output))
     if state == "output-error":
         return _said(block.get("errorText")), True
     if state == "output-denied" or approval.get("approved") is False:
         return _said(approval.get("reason") or _DENIED), True
     if "result" in block:
         result = block["result"]
-        return _said(result), bool(block.get("isError", as_object(result).get("error")))
+        has_failed = as_object(result).get("error") or is_failed_mcp_result(result)
+        return _said(result), bool(block.get("isError", has_failed))
     if block.get("output") is not None or block.get("errorText"):
         raise InvalidInput(f"a call has an outcome, but its `state` is {state!r:.40}")
     return None
@@ -375,7 +385,8 @@ def _read_result(block: JsonObject, own: JsonObject) -> ToolResult:
     elif kind == "execution-denied":
         parts, is_error = _said(output.get("reason") or _DENIED), True
     else:
-        parts, is_error = _said(output.get("value")), kind.startswith("error")
+        value = output.get("value")
+        parts, is_error = _said(value), kind.startswith("error") or is_failed_mcp_result(value)
     call_id, name = as_text(block.get("toolCallId")), as_text(block.get("toolName"))
     return tool_result(call_id, name, parts, is_error=is_error, own=own)
 

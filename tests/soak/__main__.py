@@ -1,6 +1,7 @@
 """Runs the whole campaign, or the parts that are named, and prints a line for each."""
 
 import argparse
+import logging
 import os
 import sys
 import tempfile
@@ -72,6 +73,8 @@ def main():
     parts = [p for p in _parts(given.seed, given.scale) if set(given.words) <= set(p[0].split())]
     if not parts:
         parser.error("no part has such a name")
+    # Failed turns are the point here, and would otherwise each print a line.
+    logging.getLogger("tutorlog").addHandler(logging.NullHandler())
     failed = False
     for name, part in parts:
         start = time.monotonic()

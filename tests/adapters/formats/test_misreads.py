@@ -312,3 +312,54 @@ def test_images_beside_the_text_reach_the_model(sqlite_log):
     words, image = sqlite_log.transcript(chat, "anthropic")["messages"][0]["content"]
     assert (words["text"], image["source"]["media_type"]) == ("Quiz me.", "image/jpeg")
     assert repair(history).history == history
+
+
+def test_an_unknown_role_is_refused_where_it_may_be_the_models():
+    teacher = {"role": "teacher", "content": "Try again."}
+    with pytest.raises(InvalidInput, match=r"message 1: its role 'teacher' is unknown"):
+        read_document([HI, teacher])
+    assert read_document([HI, teacher, says("Yes.")]).messages[1]["role"] == "teacher"
+
+
+def in_gemini(response):
+    asked = {"role": "model", "parts": [{"functionCall": {"name": "problem", "args": POSE}}]}
+    answer = {"functionResponse": {"name": "problem", "response": response}}
+    return [
+        {"role": "user", "parts": [{"text": "Go."}]},
+        asked,
+        {"role": "user", "parts": [answer]},
+    ]
+
+
+def in_ui_message(**outcome):
+    part = {"type": "dynamic-tool", "toolName": "problem", "toolCallId": "p", "input": POSE}
+    return [{"id": "a", "role": "assistant", "parts": [{**part, **outcome}]}]
+
+
+def in_model_message(output):
+    named = {"toolCallId": "p", "toolName": "problem"}
+    answer = {"type": "tool-result", **named, "output": {"type": "json", "value": output}}
+    return [
+        HI,
+        says([{"type": "tool-call", **named, "input": POSE}]),
+        {"role": "tool", "content": [answer]},
+    ]
+
+
+@pytest.mark.parametrize("is_error", [True, False])
+@pytest.mark.parametrize(
+    "stored",
+    [
+        in_gemini,
+        lambda output: in_gemini({"result": output}),
+        lambda output: in_ui_message(state="output-available", output=output),
+        lambda output: in_ui_message(state="result", result=output),
+        in_model_message,
+    ],
+)
+def test_an_mcp_result_stored_whole_keeps_its_flag(sqlite_log, stored, is_error):
+    history = stored({"content": [text("No.")], "isError": is_error})
+    chat = sqlite_log.import_record(history).id
+    assert (sqlite_log.active_problem(chat) is None) == is_error
+    for name in ("gemini", "vercel"):
+        assert repair(sqlite_log.transcript(chat, name)).state.calls.errored == is_error
