@@ -69,7 +69,7 @@ class Stopwatch:
         self.samples.append((self._clock() - started) / operations)
 
 
-async def race(entrants, run, rounds, clock=time.perf_counter):
+async def race(entrants, run, rounds, clock=time.perf_counter, summary=median):
     """Median seconds by name. In each round, each entrant gets `run(entrant, round, stopwatch)`.
 
     The order rotates, so that noise and a neighbour's leftovers fall on all alike.
@@ -84,14 +84,14 @@ async def race(entrants, run, rounds, clock=time.perf_counter):
         for name in names[first:] + names[:first]:
             await run(entrants[name], number, watches[name])
     gc.unfreeze()
-    return {name: median(watch.samples) for name, watch in watches.items()}
+    return {name: summary(watch.samples) for name, watch in watches.items()}
 
 
-async def time_calls(calls, rounds, clock=time.perf_counter):
+async def time_calls(calls, rounds, clock=time.perf_counter, summary=median):
     """Median seconds for each of these plain functions."""
 
     async def run(call, _, watch):
         with watch():
             call()
 
-    return await race(calls, run, rounds, clock)
+    return await race(calls, run, rounds, clock, summary)

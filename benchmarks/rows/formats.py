@@ -2,6 +2,8 @@
 
 import time
 from functools import partial
+from operator import truediv
+from statistics import median
 
 from tutorlog import TutorLog, repair
 from tutorlog.adapters.formats.registry import FORMATS
@@ -15,8 +17,8 @@ from ..workload import Author
 _BASE = "openai"
 
 
-def _chat(bench, times=1):
-    return Author("formats").chat(f"x{times}", times * max(20, bench.scale.of(2000)))
+def _chat(bench, times=1, name="formats"):
+    return Author(name).chat(name, times * max(20, bench.scale.of(2000)))
 
 
 def _histories(bench, chat):
@@ -43,21 +45,31 @@ def _results_in(messages):
 
 
 async def read(bench):
-    chats = {times: _chat(bench, times) for times in (1, 10)}
-    calls = {
-        (name, times): partial(read_document, history, format_name=_named(name))
-        for times, chat in chats.items()
-        for name, history in _histories(bench, chat).items()
-    }
-    for (name, times), call in calls.items():
-        expect(name, "results", _results_in(call().messages), _results_in(chats[times].messages))
-    costs = await time_calls(calls, bench.scale.rounds, time.process_time)
-    short = {name: costs[name, 1] for name in FORMATS}
+    """A shared processor's speed drifts by more than this row's margin.
+
+    So the long chat is timed next to ten short ones, and each round gives a ratio of its own.
+    """
+    chats = [_chat(bench, 10), *(_chat(bench, name=f"short{n}") for n in range(10))]
+    long, *shorts = (_histories(bench, chat) for chat in chats)
+
+    def read_each(name, histories):
+        for each in histories:
+            read_document(each[name], format_name=_named(name))
+
+    calls = {}
+    for name in FORMATS:
+        messages = read_document(long[name], format_name=_named(name)).messages
+        expect(name, "results", _results_in(messages), _results_in(chats[0].messages))
+        calls[name, "short"] = partial(read_each, name, shorts)
+        calls[name, "long"] = partial(read_each, name, [long])
+    rounds = await time_calls(calls, bench.scale.rounds, time.process_time, summary=list)
+    short = {name: median(rounds[name, "short"]) / len(shorts) for name in FORMATS}
     for line in _per_message("Read", short, len(chats[1].messages), within=2):
         yield line
     for name in FORMATS:
+        ratio = len(shorts) * median(map(truediv, rounds[name, "long"], rounds[name, "short"]))
         work = f"Read ten times as much `{name}`"
-        yield Line(work, costs[name, 10], "the short chat", short[name], within=12)
+        yield Line(work, ratio * short[name], "a short chat", short[name], within=12)
 
 
 async def repair_(bench):
