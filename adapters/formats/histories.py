@@ -27,7 +27,6 @@ from .marks import (
     require_no_hidden_result,
     require_read,
 )
-from .spelling import as_meant
 from .strangers import some_of
 
 # With what the OpenAI Agents SDK answers for a tool that raised, was refused, hung or is unknown.
@@ -37,6 +36,7 @@ _STARTS_WITH_ERROR = re.compile(
     r"|Tool '[^']+' (timed out after|not found\.)|\{'error': (True|['\"][^'\"]|\{'))",
     re.IGNORECASE,
 )
+_USED: JsonObject = {}
 _SAYING_KEYS = frozenset({"content", "parts"})
 # From 2001 to 2286. As milliseconds, these would all be in early 1970.
 _EPOCH_SECONDS = range(10**9, 10**10)
@@ -48,21 +48,21 @@ def read_history(
     system: list[Message],
     error_pattern: re.Pattern[str] | None = None,
 ) -> list[JsonObject]:
+    """Uses up `items`, so that a long history is in memory once, and not in each of its forms."""
     test: ErrorTest = (lambda t: bool(error_pattern.search(t))) if error_pattern else reads_as_error
-    meant = as_meant(items)
-    messages = _read_all(written_in, meant, test)
+    is_paused = written_in.ends_at_a_pause(items)
+    messages = _read_all(written_in, items, test)
     stored = _stored(chain(system, _joined(messages) if written_in.joins_replies else messages))
     record = [
         {**message, "id": f"m{index}", "timestamp": millis_of(message.get("timestamp")) or 0}
         for index, message in enumerate(stored)
     ]
-    if written_in.ends_at_a_pause(meant):
+    if is_paused:
         _hold_open_calls(record)
     return record
 
 
 def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> Iterator[Message]:
-    """One at a time, so that a long history is never in memory in a third form."""
     index, has_calls, is_blank = 0, False, True
     # Until the first result. Beside real ones, a result inside a call would be an app's copy.
     has_results, calls = False, list[tuple[int, ToolCall]]()
@@ -78,6 +78,9 @@ def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> I
                 if message.role not in first_by_role:
                     first_by_role[message.role] = index, message
                 yield message
+            # Only a history with no calls is looked at again.
+            if has_calls:
+                items[index] = _USED
         for at, message in () if ASSISTANT in first_by_role else first_by_role.values():
             index = at
             require_known_speaker(message)

@@ -59,7 +59,7 @@ class PydanticAI(WrittenFormat):
 
     def ends_at_a_pause(self, items: list[JsonObject]) -> bool:
         """A run marks the requests that it writes as it pauses. With no result, it writes none."""
-        requests = takewhile(lambda item: item["kind"] == "request", reversed(items))
+        requests = takewhile(lambda item: item.get("kind") == "request", reversed(items))
         notes = (as_object(as_object(r.get("metadata")).get("__pydantic_ai__")) for r in requests)
         return {note.get("deferred_pause") is True for note in notes} == {True}
 

@@ -46,6 +46,8 @@ class History(Struct, frozen=True):
 
     format: Format
     items: list[JsonObject]
+    # The same as their app meant them. `read_history` uses this list up.
+    meant: list[JsonObject]
     fields: JsonObject
     key: str | None
     session: pi.Session | None = None
@@ -65,7 +67,7 @@ def history_in(document: Any, format_name: str | None = None) -> History:
     wrapper, listed = as_object(document), as_list(document)
     if listed and pi.is_header(listed[0]):
         session = pi.Session(plain_items(listed, "entry"))
-        return History(RECORD, session.messages, session.fields, None, session)
+        return History(RECORD, session.messages, session.messages, session.fields, None, session)
     keys = [key for key in HISTORY_KEYS if type(wrapper.get(key)) is list]
     key = max(keys, key=lambda key: bool(wrapper[key]), default=None)
     if key is None and not listed:
@@ -79,11 +81,14 @@ def history_in(document: Any, format_name: str | None = None) -> History:
         raise UnknownFormat(seems)
     others = {name: value for name, value in wrapper.items() if name != key}
     fields = plain(others, "the record, besides its messages,")
-    chosen = _format_of(fields, items, format_name)
+    if format_name is None and is_surely_a_record(items):
+        return History(RECORD, items, items, fields, key)
+    meant = as_meant(items)
+    chosen = _format_of(fields, items, meant, format_name)
     for other in () if chosen is RECORD else keys:
         if any(_is_an_item(each) and each not in items for each in fields.get(other, ())):
             raise InvalidInput(f"both `{key}` and `{other}` hold messages: keep only the history")
-    return History(chosen, items, fields, key)
+    return History(chosen, items, items if chosen is RECORD else meant, fields, key)
 
 
 def _is_an_item(given: Any) -> bool:
@@ -91,18 +96,16 @@ def _is_an_item(given: Any) -> bool:
     return "role" in item or names_a_call_or_result(as_text(item.get("type")))
 
 
-def _format_of(fields: JsonObject, saved: list[JsonObject], format_name: str | None) -> Format:
-    if format_name is None and is_surely_a_record(saved):
-        return RECORD
-    items = as_meant(saved)
+def _format_of(
+    fields: JsonObject, saved: list[JsonObject], items: list[JsonObject], format_name: str | None
+) -> Format:
     found = marks_in(items)
-    if format_name is None and "tool_calls" in found and any(map(_is_langchains_call, saved)):
+    is_respelled = items != saved
+    if format_name is None and is_respelled and any(map(_is_langchains_call, saved)):
         found.add("role=ai")
     if format_name is not None:
         chosen = named(format_name, READ)
-    elif found & RECORD.marks or (
-        looks_like_a_record(fields, items) and items == saved and _is_plain_talk(found, items)
-    ):
+    elif found & RECORD.marks or (not is_respelled and _is_plain_record(found, fields, items)):
         return RECORD
     else:
         family = as_text(fields.get("model")).partition("-")[0]
@@ -123,9 +126,11 @@ def _is_langchains_call(item: JsonObject) -> bool:
     return any("args" in as_object(call) for call in calls)
 
 
-def _is_plain_talk(found: set[str], items: list[JsonObject]) -> bool:
-    """Whether a record would read all of it. Only then may the wrapper have a say."""
+def _is_plain_record(found: set[str], fields: JsonObject, items: list[JsonObject]) -> bool:
+    """The wrapper has a say only if a record would read all of the talk."""
     if found & _ALL_MARKS or found & _NEVER_A_RECORDS or unread(found, RECORD):
+        return False
+    if not looks_like_a_record(fields, items):
         return False
     try:
         for item in items:

@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import json
+from msgspec.structs import replace
 from pydantic_core import to_json
 
 from ...domain.chat import TEACH
@@ -32,6 +33,7 @@ else:
     ReadFormatName = Literal[*READ, pi.NAME]
 
 _DERIVED_TITLE_LENGTH = 80
+_HASHED_AT_ONCE = 100
 _RECORD_KEYS = ("id", "title", "kind", "learner", "createdAt", "updatedAt", "toolRoles", "tenant")
 
 
@@ -43,7 +45,8 @@ def read_document(
     learner: str | None = None,
     error_pattern: re.Pattern[str] | None = None,
 ) -> Record:
-    history = history_of(document, format_name)
+    # Only `repair` needs the items as they were saved.
+    history = replace(history_of(document, format_name), items=[])
     return record_from(
         history, fallback_id=fallback_id, learner=learner, error_pattern=error_pattern
     )
@@ -64,7 +67,7 @@ def record_from(
     learner: str | None = None,
     error_pattern: re.Pattern[str] | None = None,
 ) -> Record:
-    fields, messages, is_history = history.fields, history.items, history.format is not RECORD
+    fields, messages, is_history = history.fields, history.meant, history.format is not RECORD
     if is_history:
         fields, messages = _read_provider_history(history.format, fields, messages, error_pattern)
     for index, message in enumerate(messages):
@@ -142,7 +145,13 @@ def learner_of(own: str | None, given: str | None) -> str | None:
 
 
 def _id_from_content(messages: list[JsonObject], learner: str | None) -> str:
-    return "import-" + hashlib.sha256(to_json([learner, messages])).hexdigest()[:20]
+    """From the JSON of `[learner, messages]`, which is never in memory whole."""
+    digest = hashlib.sha256(b"[%b,[" % to_json(learner))
+    for start in range(0, len(messages), _HASHED_AT_ONCE):
+        digest.update(b"," if start else b"")
+        digest.update(memoryview(to_json(messages[start : start + _HASHED_AT_ONCE]))[1:-1])
+    digest.update(b"]]")
+    return "import-" + digest.hexdigest()[:20]
 
 
 def _check_version(version: Any) -> None:

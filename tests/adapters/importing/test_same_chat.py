@@ -16,6 +16,7 @@ from support.needs import ROOT
 from support.server import serving
 from tutorlog import Contradiction, ErasedChat, TutorLog
 from tutorlog.adapters.cli.databases import copy
+from tutorlog.adapters.importing.documents import read_document
 from tutorlog.adapters.importing.files import read_file, read_upload
 from tutorlog.adapters.importing.learners import with_learner
 from tutorlog.adapters.store.imports import Imports
@@ -187,3 +188,11 @@ def test_a_learners_token_never_gets_the_source(sqlite_db):
         ]:
             answer = api.request(method, path, json=body, headers=headers).raise_for_status().text
             assert ("message_count" in answer, ".jsonl" in answer) == (True, False), path
+
+
+@pytest.mark.parametrize("length", [1, 100, 101, 250])
+def test_an_id_from_the_content_is_the_one_that_the_first_release_gave(length):
+    history = [{"role": "user", "content": f"Très {number}."} for number in range(length)]
+    read = read_document(history, learner="l-1")
+    whole = json.dumps(["l-1", read.messages], ensure_ascii=False, separators=(",", ":"))
+    assert read.id == "import-" + hashlib.sha256(whole.encode()).hexdigest()[:20]
