@@ -3,6 +3,7 @@
 import gc
 import json
 from contextlib import AsyncExitStack
+from operator import sub
 from statistics import median
 
 from ..checks import expect
@@ -14,8 +15,6 @@ from ..workload import TURN_LENGTH, Author
 _WAYS = ["on_tutorlog", "on_its_store", "on_none"]
 # By length: the most that our time above the bare framework may be, as a share of its store's.
 _TARGETS = {20: 1, 200: None, 2000: 0.5}
-# A difference of two noisy times can come out below nothing.
-_LEAST = 1e-6
 
 
 async def framework_turns(bench):
@@ -31,11 +30,15 @@ async def framework_turns(bench):
                 ours, theirs, bare = await _race(framework, log, server, length, bench.scale)
                 work = f"A turn through {kind.name}, {length:,} messages"
                 yield Line(work, median(ours), "no store", median(bare))
-                above = [
-                    max(median(a - b for a, b in zip(times, bare, strict=True)), _LEAST)
-                    for times in (ours, theirs)
-                ]
-                yield Line("… above no store", above[0], "its own store", above[1], within=target)
+                yield _above(ours, theirs, bare, target)
+
+
+def _above(ours, theirs, bare, target):
+    our_share, their_share = (median(map(sub, times, bare)) for times in (ours, theirs))
+    # A difference of two noisy times can come out below nothing.
+    if min(our_share, their_share) <= 0:
+        return Line("… above no store: lost in the noise, so not judged", abs(our_share))
+    return Line("… above no store", our_share, "its own store", their_share, within=target)
 
 
 async def _race(framework, log, server, length, scale):
