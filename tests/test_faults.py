@@ -43,7 +43,9 @@ def test_killed_processes_lose_nothing(db):
 
 
 def test_racing_processes_keep_the_rules(db):
-    assert passed(campaign.run(faults.races, db, SEED, 200))["refused"] > 0
+    counts = passed(campaign.run(faults.races, db, SEED, 200))
+    assert counts["refused"] > 0
+    assert counts["cached reads"] > 0
 
 
 def test_forked_children_lose_nothing(db):

@@ -127,6 +127,8 @@ def importer(part):
         file.write_text(json.dumps(record_of(chat)))
         imported = part.attempt({"key": chat, "chat": chat, "kind": "import"}, send)
         if imported == ACKNOWLEDGED and number % 2:
+            # Time for a reader to cache it.
+            time.sleep(part.random.uniform(0, 5 * _PAUSE))
             part.attempt({"key": f"erase-{chat}", "chat": chat, "kind": "erase"}, send)
 
 

@@ -39,6 +39,11 @@ def audit(stage):
     stage.counts["events"] += sql(stage.db, "SELECT count(*) FROM tutorlog_events")[0][0]
     types = Counter(event.type for events in chats.values() for event in events)
     stage.counts.update(approvals=types["ApprovalMarked"], retractions=types["RetractionMarked"])
+    for look in entries(stage.folder / "caches"):
+        if look["finding"].startswith("stale"):
+            found.append(f"{look['finding']}: chat {look['chat']}")
+        else:
+            stage.counts[look["finding"]] += 1
     stage.violations += dict.fromkeys(found)
 
 

@@ -7,7 +7,6 @@ import tempfile
 from support.postgres import postgres_server
 
 from . import faults
-from .actors import writer
 from .audit import audit
 from .disk import small_disk
 from .sabotage import SABOTAGES
@@ -36,8 +35,8 @@ def full_disks(store, seed, times):
 
 def sabotaged(sabotage, db, seed, kills):
     """Here the violation is to find none of the expected kind."""
-    _, found = run(faults.kills, db, seed, kills, [writer], sabotage=sabotage)
-    kind = SABOTAGES[sabotage]
+    kind, actors = SABOTAGES[sabotage]
+    _, found = run(faults.kills, db, seed, kills, actors, sabotage=sabotage)
     caught = sum(violation.startswith(kind) for violation in found)
     return {f"caught as {kind}": caught}, [] if caught else [f"unnoticed: {sabotage.__name__}"]
 

@@ -8,13 +8,14 @@ import psycopg
 from support.databases import sql
 
 from .actors import consumer, healer, http_client, importer, racer, server, writer
+from .caches import reader
 from .cancellations import canceller
 from .disk import filled
 from .forks import async_forker, forker
 from .journal import entries
 from .proxy import cutting_proxy
 
-EVERYONE = (writer, writer, server, http_client, importer, healer, consumer)
+EVERYONE = (writer, writer, server, http_client, importer, healer, consumer, reader)
 _RACERS = 8
 
 
@@ -33,7 +34,7 @@ def kills(stage, times, actors=EVERYONE):
 
 
 def races(stage, commands):
-    stage.start(*[racer] * _RACERS, consumer)
+    stage.start(*[racer] * _RACERS, consumer, reader)
     stage.wait_for_progress(commands // _RACERS)
 
 

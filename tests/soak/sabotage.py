@@ -4,7 +4,11 @@ import time
 
 from msgspec.structs import astuple, replace
 
+from tutorlog.adapters.api.transcripts import Transcripts
 from tutorlog.adapters.store.recorder import ChatRecorder
+
+from .actors import importer, writer
+from .caches import reader
 
 # Long enough that most kills land between the two commits.
 _GAP = 0.1
@@ -43,14 +47,19 @@ def answer_before_the_commit():
     ChatRecorder.insert_events = insert_events
 
 
+def cache_never_checked():
+    Transcripts._caught_up = lambda self, entry: entry
+
+
 def _insert(database, table, row):
     with database.exclusively() as execute:
         execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
 
 
-# With the kind of violation that each must cause.
+# With the kind of violation that each must cause, and who is at work.
 SABOTAGES = {
-    events_in_two_commits: "partial",
-    key_in_a_later_commit: "repeated",
-    answer_before_the_commit: "lost",
+    events_in_two_commits: ("partial", [writer]),
+    key_in_a_later_commit: ("repeated", [writer]),
+    answer_before_the_commit: ("lost", [writer]),
+    cache_never_checked: ("stale", [writer, importer, reader]),
 }

@@ -104,7 +104,7 @@ class Stage:
         return sum(entry.get("outcome") == ACKNOWLEDGED for entry in journal)
 
 
-_SEND_NO_COMMANDS = ("server", "healer", "consumer")
+_SEND_NO_COMMANDS = ("server", "healer", "consumer", "reader")
 
 
 @contextmanager
