@@ -62,7 +62,7 @@ async def read(bench):
         expect(name, "results", _results_in(messages), _results_in(chats[0].messages))
         calls[name, "short"] = partial(read_each, name, shorts)
         calls[name, "long"] = partial(read_each, name, [long])
-    rounds = await time_calls(calls, bench.scale.rounds, time.process_time, summary=list)
+    rounds = await time_calls(calls, 2 * bench.scale.rounds, time.process_time, summary=list)
     short = {name: median(rounds[name, "short"]) / len(shorts) for name in FORMATS}
     for line in _per_message("Read", short, len(chats[1].messages), within=2):
         yield line
