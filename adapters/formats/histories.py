@@ -66,7 +66,7 @@ def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> I
     index, has_calls, is_blank = 0, False, True
     # Until the first result. Beside real ones, a result inside a call would be an app's copy.
     has_results, calls = False, list[tuple[int, ToolCall]]()
-    first_by_role: dict[str, tuple[int, Message]] = {}
+    first_said: dict[str, tuple[int, Message]] = {}
     try:
         for index in range(len(items)):
             for message in _read(written_in, items[index], test):
@@ -75,13 +75,13 @@ def _read_all(written_in: Format, items: list[JsonObject], test: ErrorTest) -> I
                 if not has_results:
                     has_results = ToolResult in map(type, message.parts)
                     calls += [(index, call) for call in message.calls]
-                if message.role not in first_by_role:
-                    first_by_role[message.role] = index, message
+                if message.role not in first_said and (message.role == ASSISTANT or message.text):
+                    first_said[message.role] = index, message
                 yield message
             # Only a history with no calls is looked at again.
             if has_calls:
                 items[index] = _USED
-        for at, message in () if ASSISTANT in first_by_role else first_by_role.values():
+        for at, message in () if ASSISTANT in first_said else first_said.values():
             index = at
             require_known_speaker(message)
         for at, call in () if has_results else calls:

@@ -120,7 +120,7 @@ def require_no_hidden_call(item: JsonObject) -> None:
 
 def require_known_speaker(message: Message) -> None:
     """For a history with no reply. Unknown roles are sent as the learner's, and this may be one."""
-    if message.text and message.role not in _NOT_THE_MODELS:
+    if message.role not in _NOT_THE_MODELS:
         raise InvalidInput(
             f"its role {message.role[:40]!r} is unknown, and no message is the model's: "
             "rename it to `assistant` or `user`"

@@ -175,8 +175,10 @@ class OpenAI(ProviderFormat):
     def read_message(self, item: JsonObject, reads_as_error: ErrorTest) -> list[Message]:
         if role_of(item) == ASSISTANT:
             return [_read_assistant(item, self.api)]
-        if item.get("tool_calls") and unwrapped(item["tool_calls"]) and item["role"] == USER:
-            raise InvalidInput("it has `tool_calls`, which a 'user' message cannot make")
+        key = "tool_calls" if item.get("tool_calls") else "function_call"
+        # A result may repeat the call that it answers.
+        if item.get(key) and not self.is_result(item) and _read_assistant(item, self.api).calls:
+            raise InvalidInput(f"it has `{key}`, which a {item['role'][:40]!r} message cannot make")
         parts = _read_content(item.get("content"))
         if item["role"] == USER and (images := _ollamas_images(item)):
             return [Message(USER, parts + images, without(item, "images", "content"))]

@@ -47,6 +47,8 @@ def completion(message, finish="tool_calls", **fields):
         (says([{"type": "functionCall", "name": "problem"}]), "functionCall"),
         ({**says("So."), "function_calls": [{"name": "problem"}]}, "function_calls"),
         ({**CALLING, "role": "user"}, "tool_calls"),
+        ({**CALLING, "role": "agent"}, "tool_calls"),
+        ({"role": "agent", "content": None, "function_call": CALL["function"]}, "function_call"),
         ({**CALLING, "tool_calls": [{**CALL, "result": "Posed."}]}, "result"),
         (says([{**USE, "output": {"posed": True}}]), "output"),
         (user([USE]), "content"),
@@ -316,8 +318,8 @@ def test_images_beside_the_text_reach_the_model(sqlite_log):
 
 def test_an_unknown_role_is_refused_where_it_may_be_the_models():
     teacher = {"role": "teacher", "content": "Try again."}
-    with pytest.raises(InvalidInput, match=r"message 1: its role 'teacher' is unknown"):
-        read_document([HI, teacher])
+    with pytest.raises(InvalidInput, match=r"message 2: its role 'teacher' is unknown"):
+        read_document([HI, {**teacher, "content": ""}, teacher])
     assert read_document([HI, teacher, says("Yes.")]).messages[1]["role"] == "teacher"
 
 
@@ -363,3 +365,9 @@ def test_an_mcp_result_stored_whole_keeps_its_flag(sqlite_log, stored, is_error)
     assert (sqlite_log.active_problem(chat) is None) == is_error
     for name in ("gemini", "vercel"):
         assert repair(sqlite_log.transcript(chat, name)).state.calls.errored == is_error
+
+
+def test_a_row_with_every_column_but_no_call_is_read():
+    empty = {"tool_calls": "[]", "function_call": {"name": "", "arguments": ""}}
+    for columns in (empty, {**empty, "tool_calls": None}):
+        assert read_document([HI | columns, says("Hello.")]).messages[0]["role"] == "user"
