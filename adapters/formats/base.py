@@ -186,6 +186,11 @@ def is_failed_mcp_result(output: Any) -> bool:
     return as_object(output).get("isError") is True
 
 
+def reports_failure(output: Any) -> bool:
+    """For a format that has no flag but a tool's own `error`."""
+    return bool(as_object(output).get("error")) or is_failed_mcp_result(output)
+
+
 def listed(value: Any) -> list[Any]:
     """PowerShell and XML converters write a list of one block or call as the item alone."""
     return [value] if "type" in as_object(value) else as_list(value)

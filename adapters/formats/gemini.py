@@ -35,6 +35,7 @@ from .base import (
     ProviderFormat,
     is_failed_mcp_result,
     reply_of,
+    reports_failure,
     usage_of,
     words_of_result,
 )
@@ -287,8 +288,8 @@ def _read_result(given: JsonObject) -> ToolResult:
 
 
 def _is_failure(response: JsonObject) -> bool:
-    outputs = (response, response.get("result"), response.get("output"))
-    return bool(response.get("error")) or any(map(is_failed_mcp_result, outputs))
+    outputs = (response.get("result"), response.get("output"))
+    return reports_failure(response) or any(map(is_failed_mcp_result, outputs))
 
 
 def _reply(message: Message) -> list[JsonObject]:

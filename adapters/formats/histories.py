@@ -19,8 +19,8 @@ from ...domain.parts import (
     tool_result,
     words_in,
 )
-from ...domain.values import JsonObject, as_millis, as_object, as_text, millis_from_iso, without
-from .base import ErrorTest, Format, error_flag, is_failed_mcp_result
+from ...domain.values import JsonObject, as_millis, as_text, millis_from_iso, without
+from .base import ErrorTest, Format, error_flag, reports_failure
 from .marks import (
     require_known_speaker,
     require_no_hidden_call,
@@ -132,8 +132,7 @@ def _hold_open_calls(record: list[JsonObject]) -> None:
 def reads_as_error(words: str) -> bool:
     if _STARTS_WITH_ERROR.match(words):
         return True
-    said = as_object(unwrapped(words)) if 'rror"' in words else {}
-    return bool(said.get("error")) or is_failed_mcp_result(said)
+    return 'rror"' in words and reports_failure(unwrapped(words))
 
 
 def millis_of(moment: Any) -> int | None:

@@ -29,6 +29,7 @@ from .base import (
     arguments_from,
     is_failed_mcp_result,
     listed,
+    reports_failure,
     role_of,
 )
 from .vercel_writer import API, METADATA, VercelWriter
@@ -346,8 +347,7 @@ def _outcome(block: JsonObject) -> tuple[list[Part], bool] | None:
         return _said(approval.get("reason") or _DENIED), True
     if "result" in block:
         result = block["result"]
-        has_failed = as_object(result).get("error") or is_failed_mcp_result(result)
-        return _said(result), bool(block.get("isError", has_failed))
+        return _said(result), bool(block.get("isError", reports_failure(result)))
     if block.get("output") is not None or block.get("errorText"):
         raise InvalidInput(f"a call has an outcome, but its `state` is {state!r:.40}")
     return None
