@@ -50,7 +50,7 @@ async def read(bench):
     So the long chat is timed next to ten short ones, and each round gives a ratio of its own.
     """
     chats = [_chat(bench, 10), *(_chat(bench, name=f"short{n}") for n in range(10))]
-    long, *shorts = (_histories(bench, chat) for chat in chats)
+    long, *shorts = written = [_histories(bench, chat) for chat in chats]
 
     def read_each(name, histories):
         for each in histories:
@@ -58,8 +58,9 @@ async def read(bench):
 
     calls = {}
     for name in FORMATS:
-        messages = read_document(long[name], format_name=_named(name)).messages
-        expect(name, "results", _results_in(messages), _results_in(chats[0].messages))
+        for chat, histories in zip(chats, written, strict=True):
+            messages = read_document(histories[name], format_name=_named(name)).messages
+            expect(name, "results", _results_in(messages), _results_in(chat.messages))
         calls[name, "short"] = partial(read_each, name, shorts)
         calls[name, "long"] = partial(read_each, name, [long])
     rounds = await time_calls(calls, 2 * bench.scale.rounds, time.process_time, summary=list)

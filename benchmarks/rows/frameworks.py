@@ -3,7 +3,6 @@
 import gc
 import json
 from contextlib import AsyncExitStack
-from operator import sub
 from statistics import median
 
 from ..checks import expect
@@ -34,7 +33,9 @@ async def framework_turns(bench):
 
 
 def _above(ours, theirs, bare, target):
-    our_share, their_share = (median(map(sub, times, bare)) for times in (ours, theirs))
+    our_share, their_share = (
+        median(a - b for a, b in zip(times, bare, strict=True)) for times in (ours, theirs)
+    )
     # A difference of two noisy times can come out below nothing.
     if min(our_share, their_share) <= 0:
         return Line("… above no store: lost in the noise, so not judged", abs(our_share))
